@@ -1,0 +1,108 @@
+//! Writes the benchmark's seeded inputs: `shapes SHAPE BYTES [SEED]`.
+
+use std::io::{self, BufWriter, Write};
+
+use fastrand::Rng;
+
+type Line = Vec<u8>;
+
+/// Draws from a list, the nth item with a probability proportional to 1/n.
+struct Zipf {
+    items: Vec<String>,
+    cumulative: Vec<f64>,
+}
+
+impl Zipf {
+    fn new(count: usize, item: impl FnMut(usize) -> String) -> Self {
+        let sums = (1..=count).scan(0.0, |sum, rank| {
+            *sum += 1.0 / rank as f64;
+            Some(*sum)
+        });
+        Self { items: (0..count).map(item).collect(), cumulative: sums.collect() }
+    }
+
+    fn draw(&self, random: &mut Rng) -> &str {
+        let point = random.f64() * self.cumulative[self.cumulative.len() - 1];
+        &self.items[self.cumulative.partition_point(|&sum| sum < point)]
+    }
+}
+
+fn word(random: &mut Rng, lengths: std::ops::RangeInclusive<usize>) -> String {
+    (0..random.usize(lengths)).map(|_| random.lowercase()).collect()
+}
+
+type Shape = Box<dyn FnMut(&mut Rng, &mut Line) -> io::Result<()>>;
+
+fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
+    Some(match name {
+        // 100 bytes: ten random ones, a row number, then a random filler.
+        "tera" => {
+            let mut row = 0u64;
+            Box::new(move |random, line| {
+                row += 1;
+                line.extend((0..10).map(|_| random.u8(b' '..=b'~')));
+                write!(line, "  {row:032X}  ")?;
+                line.extend((0..53).map(|_| random.alphanumeric() as u8));
+                Ok(())
+            })
+        }
+        // About 65 bytes, of which neighbours in the result share most.
+        "urls" => {
+            let hosts = Zipf::new(2_000, |_| format!("https://www.{}.com", word(random, 6..=12)));
+            let folders = Zipf::new(200, |_| word(random, 5..=10));
+            Box::new(move |random, line| {
+                let (host, section, topic) = (hosts.draw(random), folders.draw(random), folders.draw(random));
+                write!(line, "{host}/{section}/{topic}/item?id={}", random.u64(..1_000_000_000_000))
+            })
+        }
+        // ID, time, user, country, amount, product.
+        "tsv" => {
+            let users = Zipf::new(1_000_000, |_| format!("user{:07}", random.u32(..10_000_000)));
+            let countries = Zipf::new(50, |_| word(random, 2..=2).to_uppercase());
+            let products = Zipf::new(10_000, |_| word(random, 6..=14));
+            Box::new(move |random, line| {
+                write!(line, "{}\t2024-{:02}-{:02}", random.u32(..), random.u8(1..=12), random.u8(1..=28))?;
+                write!(line, "T{:02}:{:02}:{:02}\t", random.u8(..24), random.u8(..60), random.u8(..60))?;
+                write!(line, "{}\t{}\t", users.draw(random), countries.draw(random))?;
+                write!(line, "{}.{:02}\t{}", random.u32(..10_000), random.u8(..100), products.draw(random))
+            })
+        }
+        // About 42 bytes: chromosome, start, end, name, score, strand.
+        "bed" => Box::new(|random, line| {
+            let (chromosome, start) = (random.u8(1..=22), random.u32(..250_000_000));
+            write!(
+                line,
+                "chr{chromosome}\t{start}\t{}\tread{}",
+                start + random.u32(50..500),
+                random.u32(..100_000_000)
+            )?;
+            write!(line, "\t{}\t{}", random.u8(..=60), if random.bool() { '+' } else { '-' })
+        }),
+        // Seven bytes with the newline. A 300 MB file has about 2.5 million different ones.
+        "words" => {
+            let words = Zipf::new(3_400_000, |_| word(random, 4..=8));
+            Box::new(move |random, line| write!(line, "{}", words.draw(random)))
+        }
+        "ints" => Box::new(|random, line| write!(line, "{}", random.i64(-9_999_999_999_999..=9_999_999_999_999))),
+        _ => return None,
+    })
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    const USAGE: &str = "usage: shapes SHAPE BYTES [SEED]";
+    let mut arguments = std::env::args().skip(1);
+    let (name, size): (_, usize) = (arguments.next().ok_or(USAGE)?, arguments.next().ok_or(USAGE)?.parse()?);
+    let mut random = Rng::with_seed(arguments.next().map_or(Ok(1), |seed| seed.parse())?);
+    let mut next_line = shape(&name, &mut random).ok_or("no such shape")?;
+
+    let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
+    let (mut line, mut written) = (Line::new(), 0);
+    while written < size {
+        line.clear();
+        next_line(&mut random, &mut line)?;
+        line.push(b'\n');
+        out.write_all(&line)?;
+        written += line.len();
+    }
+    Ok(out.flush()?)
+}

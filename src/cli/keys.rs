@@ -1,0 +1,156 @@
+//! The flags that say how records are cut and ordered. `mr-sort` and the stages differ only in their defaults.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::bail;
+use crate::spec::{Fold, Framing, Key, KeyOptions, Partitioner, Spec, Ties};
+use crate::sys::{Result, shown};
+
+#[derive(clap::Args)]
+pub struct FramingFlags {
+    /// Records end with NUL, not newline
+    #[arg(short, long)]
+    zero_terminated: bool,
+}
+
+impl FramingFlags {
+    pub fn framing(&self) -> Framing {
+        if self.zero_terminated { Framing::Nul } else { Framing::Lines }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Order")]
+pub struct KeyFlags {
+    /// Sort by F[.C][OPTS][,F[.C][OPTS]]: from field F, byte C, to another; OPTS are letters of the flags below
+    #[arg(short, long, value_name = "KEY")]
+    key: Vec<String>,
+    /// Fields end at this byte; '\t' is a tab and '\0' is NUL
+    #[arg(short = 't', long, value_name = "SEP", allow_hyphen_values = true)]
+    field_separator: Vec<OsString>,
+    /// Skip blanks at the start of a key
+    #[arg(short = 'b', long)]
+    ignore_leading_blanks: bool,
+    /// Compare only blanks, letters and digits
+    #[arg(short, long)]
+    dictionary_order: bool,
+    /// Compare lower case as upper case
+    #[arg(short = 'f', long)]
+    ignore_case: bool,
+    /// Compare as floating-point numbers, such as 1e-5
+    #[arg(short, long)]
+    general_numeric_sort: bool,
+    /// Compare sizes, such as 2K and 1G
+    #[arg(long)]
+    human_numeric_sort: bool,
+    /// Compare only printable characters
+    #[arg(short, long)]
+    ignore_nonprinting: bool,
+    /// Compare month names, JAN to DEC
+    #[arg(short = 'M', long)]
+    month_sort: bool,
+    /// Compare as decimal numbers, exactly
+    #[arg(short, long)]
+    numeric_sort: bool,
+    /// Compare as versions, so that chr2 comes before chr10
+    #[arg(short = 'V', long)]
+    version_sort: bool,
+    /// Reverse the order
+    #[arg(short, long)]
+    reverse: bool,
+    /// Keep records with equal keys in input order, instead of comparing them whole
+    #[arg(short, long)]
+    stable: bool,
+    /// Keep only the first of records with equal keys
+    #[arg(short, long)]
+    unique: bool,
+    #[command(flatten)]
+    framing: FramingFlags,
+}
+
+impl KeyFlags {
+    /// As in GNU sort: fields are led by blanks, and the default key is the whole record.
+    pub fn sort_spec(&self) -> Result<Spec> {
+        self.spec(None, self.global_options().changes_comparison().then_some("1"))
+    }
+
+    /// As in MapReduce: fields end at tabs, and the default key is the first.
+    fn stage_spec(&self) -> Result<Spec> {
+        self.spec(Some(b'\t'), Some("1,1"))
+    }
+
+    fn spec(&self, default_separator: Option<u8>, default_key: Option<&str>) -> Result<Spec> {
+        let global = self.global_options();
+        let keys = self.key.iter().map(String::as_str).chain(default_key.filter(|_| self.key.is_empty()));
+        let keys = keys.map(|key| Key::parse(key, &global)).collect::<Result<Vec<_>>>()?;
+        let ties = match self.reverse {
+            // Without keys, records that tie are the same bytes.
+            _ if (self.stable || self.unique) && !keys.is_empty() => Ties::InputOrder,
+            true => Ties::ReversedRecord,
+            false => Ties::Record,
+        };
+        let (framing, separator) = (self.framing.framing(), self.separator()?.or(default_separator));
+        Ok(Spec {
+            framing,
+            separator,
+            keys,
+            ties,
+            fold: if self.unique { Fold::Unique } else { Fold::None },
+            ..Spec::plain()
+        })
+    }
+
+    fn global_options(&self) -> KeyOptions {
+        let letters = [
+            ('b', self.ignore_leading_blanks),
+            ('d', self.dictionary_order),
+            ('f', self.ignore_case),
+            ('g', self.general_numeric_sort),
+            ('h', self.human_numeric_sort),
+            ('i', self.ignore_nonprinting),
+            ('M', self.month_sort),
+            ('n', self.numeric_sort),
+            ('r', self.reverse),
+            ('V', self.version_sort),
+        ];
+        KeyOptions(letters.iter().filter(|pair| pair.1).map(|pair| pair.0).collect())
+    }
+
+    fn separator(&self) -> Result<Option<u8>> {
+        let mut chosen = None;
+        for text in &self.field_separator {
+            let byte = match text.as_bytes() {
+                &[byte] => byte,
+                b"\\t" => b'\t',
+                b"\\0" => 0,
+                _ => bail!("the separator '{}' is not one byte; give -t one, or '\\t' for a tab", shown(text)),
+            };
+            if chosen.replace(byte).is_some_and(|earlier| earlier != byte) {
+                bail!("-t was given two different separators; give it one");
+            }
+        }
+        Ok(chosen)
+    }
+}
+
+/// All that a map needs to know about its output.
+#[derive(clap::Args)]
+pub struct ShuffleFlags {
+    /// Divide the records among N partitions
+    #[arg(long, value_name = "N", help_heading = "Partitions")]
+    partitions: Option<u32>,
+    /// Choose the partition by the hash of the first N keys [default: 1]
+    #[arg(long, value_name = "N", help_heading = "Partitions")]
+    partition_keys: Option<usize>,
+    #[command(flatten)]
+    keys: KeyFlags,
+}
+
+impl ShuffleFlags {
+    pub fn spec(&self) -> Result<Spec> {
+        let partitioner = Partitioner::Hash { keys: self.partition_keys.unwrap_or(1) };
+        let spec = Spec { partitions: self.partitions.unwrap_or(1), partitioner, ..self.keys.stage_spec()? };
+        spec.validate().map(|()| spec)
+    }
+}

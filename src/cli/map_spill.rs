@@ -1,0 +1,76 @@
+//! `mr-map-spill`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::keys::ShuffleFlags;
+use super::resources::ResourceFlags;
+use crate::record::Input;
+use crate::record::split::{self, Split};
+use crate::stage::map::{self, MapInput, MapTask};
+use crate::sys::Result;
+use crate::sys::command::UserCommand;
+
+/// Run a mapper, then partition and sort its output into spills
+///
+/// Without -t fields end at tabs, and without -k the key is the first field.
+#[derive(clap::Parser)]
+#[command(name = "mr-map-spill")]
+#[command(after_help = "Example:\n  mr-map-spill book.txt --mapper \"tr -s ' ' '\\n'\" --partitions 4 -o spills/1")]
+pub struct Flags {
+    /// Files and folders to read; none, or -, is standard input
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Read this split, a line from mr-split
+    #[arg(long, conflicts_with = "inputs")]
+    split: Option<Split>,
+    /// The folder for the spills, or - for one spill on standard output
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Pass each file's records through this bash command first
+    #[arg(long, value_name = "CMD")]
+    mapper: Option<OsString>,
+    #[command(flatten)]
+    shuffle: ShuffleFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+    /// Sort and spill a buffer when it is this full
+    #[arg(long, value_name = "PERCENT", default_value = "100", value_parser = parse_percent)]
+    spill_percent: u8,
+}
+
+/// Hadoop writes it as a fraction.
+fn parse_percent(text: &str) -> Result<u8, &'static str> {
+    let percent = match text.trim_end_matches('%').parse::<f64>() {
+        Ok(fraction) if fraction <= 1.0 && text.contains('.') && !text.ends_with('%') => fraction * 100.0,
+        number => number.unwrap_or(0.0),
+    };
+    (1.0..=100.0).contains(&percent).then(|| percent.round() as u8).ok_or("give 1 to 100, or a fraction such as 0.8")
+}
+
+pub fn main(flags: Flags) -> Result<()> {
+    let spec = flags.shuffle.spec()?;
+    let input = match flags.split {
+        Some(split) => MapInput::Split(split),
+        None => MapInput::Whole(inputs(flags.inputs)?),
+    };
+    let mapper = flags.mapper.map(|script| UserCommand::new("mapper", &script));
+    let mut resources = flags.resources.resources(None);
+    resources.budget.spill_percent = flags.spill_percent;
+    let _progress = flags.resources.scratch.progress(&resources, true);
+    map::run(&MapTask { spec, input, mapper, output: flags.output }, &resources)
+}
+
+/// A folder stands for the files in it.
+fn inputs(arguments: Vec<PathBuf>) -> Result<Vec<Input>> {
+    let mut inputs = Vec::new();
+    for input in Input::from_arguments(arguments) {
+        match input {
+            Input::File(path) if path.is_dir() => {
+                inputs.extend(split::list(&[path])?.files.into_iter().map(Input::File))
+            }
+            input => inputs.push(input),
+        }
+    }
+    Ok(inputs)
+}

@@ -1,0 +1,95 @@
+//! The command lines: flags become validated settings here, and errors become exit codes.
+
+pub mod fetch;
+pub mod inspect;
+pub mod map_spill;
+pub mod merge;
+pub mod reduce;
+pub mod sort;
+pub mod split;
+
+mod keys;
+mod progress;
+mod resources;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+
+use crate::sys::error::Escaped;
+use crate::sys::{Context, Error, Result, cleanup};
+
+const NEGATIVE: u8 = 1;
+const TROUBLE: u8 = 2;
+
+/// Runs one program.
+pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
+    let command = Flags::command().version(env!("CARGO_PKG_VERSION")).args_override_self(true).infer_long_args(true);
+    let name = command.get_name().to_owned();
+    let complain = move |message: &dyn std::fmt::Display| {
+        _ = std::io::stderr().write_all(format!("{name}: {message}\n").as_bytes())
+    };
+    std::panic::set_hook(Box::new({
+        let complain = complain.clone();
+        move |panic| {
+            complain(&format!("internal error: {}; please report it", panic.to_string().replace('\n', " ")));
+            cleanup::remove_all_and(|| std::process::exit(TROUBLE.into()));
+        }
+    }));
+    cleanup::survive_file_size_limit();
+
+    match parse(command).and_then(|flags| flags.map_or(Ok(()), main)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Error::ClosedOutput) => {
+            cleanup::die_of(libc::SIGPIPE);
+            TROUBLE.into()
+        }
+        Err(Error::Negative(message)) => {
+            if !message.is_empty() {
+                complain(&message);
+            }
+            NEGATIVE.into()
+        }
+        Err(error) => {
+            complain(&error);
+            TROUBLE.into()
+        }
+    }
+}
+
+/// Gives nothing if only help was asked for.
+fn parse<Flags: clap::Parser>(mut command: clap::Command) -> Result<Option<Flags>> {
+    let matches = command.try_get_matches_from_mut(arguments());
+    match matches.and_then(|mut matches| Flags::from_arg_matches_mut(&mut matches)) {
+        Ok(flags) => Ok(Some(flags)),
+        Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
+            error.print().context(|| "cannot write standard output").map(|()| None)
+        }
+        Err(error) => {
+            let text = error.to_string();
+            let (fault, rest) = text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
+            let similar =
+                rest.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
+            let fault = fault.lines().map(str::trim).chain(similar).collect::<Vec<_>>().join(" ");
+            let fault = if fault.contains(char::is_control) { Escaped(fault.as_bytes()).to_string() } else { fault };
+            Err(Error::trouble(format!("{fault}; see {} --help", command.get_name())))
+        }
+    }
+}
+
+/// clap drops the `=` of `-t=`, which to every Unix program is the separator. So that becomes two arguments.
+fn arguments() -> Vec<OsString> {
+    let mut arguments = Vec::new();
+    let mut options_ended = false;
+    for argument in std::env::args_os() {
+        options_ended |= argument == "--";
+        let cluster = argument.to_str().and_then(|text| text.strip_prefix('-')?.strip_suffix("t="));
+        match cluster.filter(|flags| !options_ended && flags.chars().all(|flag| "bcCdfghiMmnrRsuVz".contains(flag))) {
+            Some(flags) => arguments.extend([format!("-{flags}t").into(), "=".into()]),
+            None => arguments.push(argument),
+        }
+    }
+    arguments
+}

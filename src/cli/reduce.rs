@@ -1,0 +1,46 @@
+//! `mr-reduce`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::resources::{ResourceFlags, parse_fan_in};
+use crate::stage::reduce::{self, ReduceTask};
+use crate::sys::Result;
+use crate::sys::command::UserCommand;
+use crate::sys::output::Output;
+
+/// Merge spills, and stream their records through a reducer
+#[derive(clap::Parser)]
+#[command(name = "mr-reduce", after_help = "Example:\n  mr-reduce fetched/0 --reducer 'uniq -c' -o part-00000")]
+pub struct Flags {
+    /// Spills, folders of spills, or - for a stream
+    #[arg(value_name = "SPILL", required = true)]
+    spills: Vec<PathBuf>,
+    /// Write to FILE, which appears only when it is whole [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Take only this partition [default: each in turn]
+    #[arg(long, value_name = "N")]
+    partition: Option<u32>,
+    /// Pass each partition's records through this bash command
+    #[arg(long, value_name = "CMD")]
+    reducer: Option<OsString>,
+    /// Go on although a split is missing or doubled
+    #[arg(long)]
+    partial: bool,
+    #[command(flatten)]
+    resources: ResourceFlags,
+    /// Merge at most N spills at once [default: as many as memory allows]
+    #[arg(long, value_name = "N", value_parser = parse_fan_in)]
+    factor: Option<usize>,
+}
+
+pub fn main(flags: Flags) -> Result<()> {
+    let resources = flags.resources.resources(flags.factor);
+    let mut output = Output::create(flags.output.as_deref().filter(|path| path.as_os_str() != "-"))?;
+    let _progress = flags.resources.scratch.progress(&resources, output.is_file());
+    let reducer = flags.reducer.map(|script| UserCommand::new("reducer", &script));
+    let task = ReduceTask { spills: flags.spills, partition: flags.partition, reducer, partial: flags.partial };
+    reduce::run(&task, &resources, &mut output)?;
+    output.finish()
+}

@@ -1,0 +1,57 @@
+//! `mr-split`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::keys::FramingFlags;
+use super::resources::parse_bytes;
+use crate::record::split::Split;
+use crate::stage::split;
+use crate::sys::output::{Outlet, Output};
+use crate::sys::{Result, shown};
+
+/// Plan input splits: print one line for each, and copy no data
+///
+/// Splits end where records end. Small files share a split, and a compressed file is never cut.
+#[derive(clap::Parser)]
+#[command(name = "mr-split")]
+#[command(after_help = "Example:\n  mr-split --size 64M logs/ | head -1 | xargs mr-split --cat")]
+pub struct Flags {
+    /// Files and folders; in folders, names that start with _ or . are skipped
+    #[arg(value_name = "INPUT", required_unless_present = "cat")]
+    inputs: Vec<PathBuf>,
+    /// About how many bytes a split gets [default: 128M]
+    #[arg(long, visible_alias = "split-size", value_parser = parse_bytes)]
+    size: Option<u64>,
+    /// Print the records of one split instead
+    #[arg(long, value_name = "SPLIT", conflicts_with_all = ["inputs", "size", "json"])]
+    cat: Option<Split>,
+    /// Describe each split as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    framing: FramingFlags,
+}
+
+pub fn main(flags: Flags) -> Result<()> {
+    let mut output = Output::create(None)?;
+    match &flags.cat {
+        Some(split) => split::cat(split, &mut output)?,
+        None => {
+            for split in split::plan(&flags.inputs, flags.size.unwrap_or(split::DEFAULT_SIZE), flags.framing.framing())?
+            {
+                output.write((if flags.json { to_json(&split) } else { split.to_string() } + "\n").as_bytes())?;
+            }
+        }
+    }
+    output.finish()
+}
+
+fn to_json(split: &Split) -> String {
+    let ranges = split
+        .ranges
+        .iter()
+        .map(|range| json!({"path": shown(&range.path).to_string(), "start": range.start, "end": range.end}));
+    json!({"split": split.to_string(), "number": split.number, "count": split.count, "ranges": ranges.collect::<Vec<_>>()}).to_string()
+}

@@ -1,0 +1,111 @@
+//! A few kilobytes of entries. Parts of the engine call each other once a batch, and loop tightly within one.
+
+use super::Entry;
+use crate::sys::bytes::{Buffer, Padded};
+
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    pub start: usize,
+    pub key_len: u32,
+    /// In a sorted batch, how many key bytes the entry shares with the one before.
+    pub shared: u32,
+}
+
+/// Slot 0 is the entry before the batch, or an empty one; the batch's own entries are [`Self::places`].
+pub struct Batch {
+    /// The entries, packed back to back.
+    pub bytes: Buffer,
+    pub slots: Vec<Slot>,
+    size: usize,
+}
+
+impl Batch {
+    /// A batch that is full at `size` bytes.
+    pub fn new(size: usize) -> Self {
+        let mut batch = Self { bytes: Buffer::with_capacity(size), slots: Vec::new(), size };
+        batch.clear();
+        batch
+    }
+
+    /// Empties the batch and forgets the entry before it.
+    pub fn clear(&mut self) {
+        self.bytes.reset(8 * self.size);
+        Entry::pack_trailer(0, Padded::EMPTY, &mut self.bytes);
+        self.slots.clear();
+        self.slots.push(Slot::default());
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Empties the batch, keeping its last entry as the one before the next.
+    pub fn advance(&mut self) {
+        let last = self.last_slot();
+        self.bytes.drop_front(last.start);
+        if self.bytes.capacity() > 8 * self.size.max(self.bytes.len()) {
+            self.bytes = Buffer::from(&self.bytes[..]);
+        }
+        self.slots.clear();
+        self.slots.push(Slot { start: 0, ..last });
+    }
+
+    /// A slot and its place in a merge cost about 32 bytes more.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.bytes.len() + 32 * self.slots.len() >= self.size && !self.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.slots.len() == 1
+    }
+
+    pub fn places(&self) -> std::ops::Range<usize> {
+        1..self.slots.len()
+    }
+
+    #[inline(always)]
+    pub fn last_slot(&self) -> Slot {
+        self.slots[self.slots.len() - 1]
+    }
+
+    #[inline(always)]
+    pub fn key(&self, place: usize) -> Padded<'_> {
+        self.key_in(self.slots[place])
+    }
+
+    #[inline(always)]
+    pub fn key_in(&self, slot: Slot) -> Padded<'_> {
+        self.bytes.padded().slice(slot.start..slot.start + slot.key_len as usize)
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, place: usize) -> Entry<'_> {
+        let slot = self.slots[place];
+        Entry::unpack(self.bytes.padded().skip(slot.start), slot.key_len as usize)
+    }
+
+    #[inline(always)]
+    pub fn shared(&self, place: usize) -> usize {
+        self.slots[place].shared as usize
+    }
+
+    /// Where the entry at `place` starts, or for the place after the last, where that one ends.
+    #[inline(always)]
+    pub fn start(&self, place: usize) -> usize {
+        self.slots.get(place).map_or(self.bytes.len(), |slot| slot.start)
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, entry: Entry, shared: usize) {
+        self.add_slot(self.bytes.len(), entry.key.len(), shared);
+        entry.pack(0, &mut self.bytes);
+    }
+
+    /// Lists an entry that the caller packs into `bytes` itself.
+    #[inline(always)]
+    pub fn add_slot(&mut self, start: usize, key_len: usize, shared: usize) {
+        self.slots.push(Slot { start, key_len: key_len as u32, shared: shared as u32 });
+    }
+}

@@ -1,0 +1,124 @@
+//! Where in an entry its record is kept, which is what it takes to get the record back.
+
+use super::{Entry, text};
+use crate::spec::{Fold, Spec, Ties};
+use crate::sys::bytes::{Buffer, Padded};
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// The length of the partition number that starts every key.
+    pub(super) prefix_len: usize,
+    /// The only key spells out the start of the record, which is not stored again. Holds the key's bit flip.
+    pub(super) lead: Option<u8>,
+    pub(super) remainder: Remainder,
+    folds_by_head: bool,
+    terminator: u8,
+}
+
+/// Where the rest of the record is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Remainder {
+    Tail,
+    ReversedTail,
+    Payload,
+}
+
+impl Layout {
+    pub fn of(spec: &Spec) -> Self {
+        let lead = match &spec.keys[..] {
+            [key] if key.is_verbatim_prefix() => Some(text::flip(key.reverse)),
+            _ => None,
+        };
+        let remainder = match spec.ties {
+            Ties::Record => Remainder::Tail,
+            Ties::ReversedRecord => Remainder::ReversedTail,
+            Ties::InputOrder => Remainder::Payload,
+        };
+        Self {
+            prefix_len: (u32::BITS - (spec.partitions - 1).leading_zeros()).div_ceil(8) as usize,
+            lead,
+            remainder,
+            folds_by_head: spec.fold != Fold::None && !spec.keys.is_empty(),
+            terminator: spec.framing.terminator(),
+        }
+    }
+
+    /// Keeps the record apart from the key, which can then be changed.
+    pub fn with_record_in_payload(self) -> Self {
+        Self { remainder: Remainder::Payload, ..self }
+    }
+
+    /// Whether equal keys mean equal records, so that one entry can stand for many.
+    pub fn counts_copies(self) -> bool {
+        self.remainder != Remainder::Payload
+    }
+
+    /// How many more times than once the entry's record occurs.
+    #[inline(always)]
+    pub fn further_copies(self, entry: Entry) -> u64 {
+        if entry.payload.is_empty() || !self.counts_copies() { 0 } else { entry.payload.word(0).swap_bytes() }
+    }
+
+    #[inline(always)]
+    pub fn single_copy(self, entry: Entry<'_>) -> Entry<'_> {
+        if self.counts_copies() { Entry { payload: Padded::EMPTY, ..entry } } else { entry }
+    }
+
+    /// Whether an entry that shares `shared` key bytes with the one before must not be parted from it: it has the
+    /// same key, or is in the same group of a fold.
+    #[inline(always)]
+    pub fn continues(self, entry: Entry, shared: usize) -> bool {
+        shared >= self.group_len(entry)
+    }
+
+    /// How much of its key an entry shares with those that it must not be parted from.
+    #[inline(always)]
+    pub fn group_len(self, entry: Entry) -> usize {
+        if self.folds_by_head { entry.head } else { entry.key.len() }
+    }
+
+    pub fn prefix_len(self) -> usize {
+        self.prefix_len
+    }
+
+    /// What the keys of `partition` start with.
+    pub fn prefix(self, partition: u32) -> Vec<u8> {
+        partition.to_be_bytes()[4 - self.prefix_len..].to_vec()
+    }
+
+    pub fn partition(self, key: &[u8]) -> u32 {
+        key.iter().take(self.prefix_len).fold(0, |number, &byte| number << 8 | u32::from(byte))
+    }
+
+    /// Appends one copy of the entry's record, with its terminator.
+    #[inline(always)]
+    pub fn render(self, entry: Entry, out: &mut Buffer) {
+        if let Some(flip) = self.lead {
+            text::decode(entry.key.slice(self.prefix_len.min(entry.head)..entry.head), flip, out);
+        }
+        match self.remainder {
+            Remainder::Tail => out.append(entry.key.skip(entry.head)),
+            Remainder::ReversedTail => text::decode(entry.key.skip(entry.head), text::flip(true), out),
+            Remainder::Payload => out.append(entry.payload),
+        }
+        out.push(self.terminator);
+    }
+
+    /// The length that [`Self::render`] gives, or more if the record has bytes that are stored escaped.
+    #[inline(always)]
+    pub fn rendered_len(self, entry: Entry) -> usize {
+        let lead = self.lead.map_or(0, |_| entry.head.saturating_sub(self.prefix_len + 1));
+        lead + match self.remainder {
+            Remainder::Tail => entry.key.len() - entry.head + 1,
+            Remainder::ReversedTail => entry.key.len() - entry.head,
+            Remainder::Payload => entry.payload.len() + 1,
+        }
+    }
+
+    /// The entry's record without its terminator, for a message or a listing.
+    pub fn record(self, entry: Entry) -> Vec<u8> {
+        let mut record = Buffer::default();
+        self.render(entry, &mut record);
+        record[..record.len() - 1].to_vec()
+    }
+}

@@ -1,0 +1,80 @@
+//! Text keys. Each ends in a zero byte, so that a key never runs into the next; real zeros and ones are escaped.
+
+use wide::u8x16;
+
+use super::is_blank;
+use crate::spec::{Filter, Key};
+use crate::sys::bytes::{Buffer, Padded};
+
+const END: u8 = 0;
+const ESCAPE: u8 = 1;
+
+/// What to XOR every byte with.
+pub fn flip(reverse: bool) -> u8 {
+    if reverse { 0xFF } else { 0 }
+}
+
+#[inline(always)]
+pub fn encode(text: Padded, flip: u8, out: &mut Buffer) {
+    let mut at = copy_ordinary(text, 0, 0, flip, out);
+    while at < text.len() {
+        out.put([ESCAPE ^ flip, (text.bytes()[at] + 1) ^ flip], 2);
+        at = copy_ordinary(text, at + 1, 0, flip, out);
+    }
+    out.push(END ^ flip);
+}
+
+#[inline(always)]
+pub fn decode(encoded: Padded, flip: u8, out: &mut Buffer) {
+    let body = encoded.slice(0..encoded.len().saturating_sub(1));
+    let mut at = copy_ordinary(body, 0, flip, flip, out);
+    while at + 1 < body.len() {
+        out.push((body.bytes()[at + 1] ^ flip).wrapping_sub(1));
+        at = copy_ordinary(body, at + 2, flip, flip, out);
+    }
+}
+
+/// Appends the bytes from `at`, XORed with `flip`, up to the first that is `END` or `ESCAPE` when XORed with `view`.
+/// Returns where it stopped.
+#[inline(always)]
+fn copy_ordinary(from: Padded, mut at: usize, view: u8, flip: u8, out: &mut Buffer) -> usize {
+    loop {
+        let lane = u8x16::from_array(from.load(at));
+        let special = ((lane ^ u8x16::splat(view)) & u8x16::splat(!ESCAPE)).simd_eq(u8x16::splat(0)).to_bitmask();
+        let flipped = (lane ^ u8x16::splat(flip)).to_array();
+        let left = from.len() - at;
+        if special == 0 && left > 16 {
+            out.put(flipped, 16);
+            at += 16;
+        } else {
+            let count = left.min(special.trailing_zeros() as usize);
+            out.put(flipped, count);
+            return at + count;
+        }
+    }
+}
+
+/// Replaces `out` with `text` as `-d`, `-i` and `-f` leave it.
+pub fn normalise(text: Padded, key: &Key, out: &mut Buffer) {
+    out.clear();
+    match key.filter {
+        None => out.append(text),
+        Some(Filter::Dictionary) => keep(text, |byte| byte.is_ascii_alphanumeric() | is_blank(byte), out),
+        Some(Filter::Printable) => keep(text, |byte| (b' '..=b'~').contains(&byte), out),
+    }
+    if key.fold_case {
+        out.make_ascii_uppercase();
+    }
+}
+
+fn keep(text: Padded, wanted: impl Fn(u8) -> bool, out: &mut Buffer) {
+    text.bytes().iter().for_each(|&byte| out.put([byte], wanted(byte).into()));
+}
+
+/// 1 to 12 for text that starts with a month's abbreviation, else 0.
+pub fn month(text: Padded) -> u8 {
+    const NAMES: &[u8] = b"JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC";
+    let start = super::past_blanks(text, 0);
+    let Some(name) = text.bytes().get(start..start + 3) else { return 0 };
+    NAMES.chunks(3).position(|month| month.eq_ignore_ascii_case(name)).map_or(0, |index| index as u8 + 1)
+}

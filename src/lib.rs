@@ -1,0 +1,19 @@
+//! The library behind the `mr-*` programs. Each module uses only those listed after it.
+
+pub mod cli;
+
+pub mod inspect;
+
+pub mod stage;
+
+pub mod sort;
+
+pub mod spill;
+
+pub mod key;
+
+pub mod record;
+
+pub mod spec;
+
+pub mod sys;

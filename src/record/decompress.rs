@@ -1,0 +1,76 @@
+//! Knows compressed data by its signature, and reads every member of it.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+/// How many bytes [`Codec::recognise`] wants.
+pub const SIGNATURE_LEN: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Codec {
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+    Lz4,
+}
+
+impl Codec {
+    pub fn recognise(start: &[u8]) -> Option<Self> {
+        match start {
+            // The method is always deflate, and the top flags are reserved.
+            [0x1F, 0x8B, 8, 0..0x20, ..] => Some(Self::Gzip),
+            // pzstd starts with a skippable frame of four bytes.
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50, 0x2A, 0x4D, 0x18, 4, 0, 0, 0, ..] => Some(Self::Zstd),
+            // "BZh9" could start a line of text, so the mark of a block or of the stream's end must follow.
+            [b'B', b'Z', b'h', b'1'..=b'9', mark @ ..]
+                if mark.starts_with(b"1AY&SY") || mark.starts_with(b"\x17\x72\x45\x38\x50\x90") =>
+            {
+                Some(Self::Bzip2)
+            }
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            [0x04, 0x22, 0x4D, 0x18, ..] | [0x02, 0x21, 0x4C, 0x18, ..] => Some(Self::Lz4),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Zstd => "zstd",
+            Self::Bzip2 => "bzip2",
+            Self::Xz => "xz",
+            Self::Lz4 => "lz4",
+        }
+    }
+
+    pub fn decoder<'a>(self, raw: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+        let raw = BufReader::with_capacity(64 << 10, raw);
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(raw)?;
+                // What `zstd --long=31` writes, as large corpora often are.
+                decoder.window_log_max(31)?;
+                Box::new(decoder)
+            }
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(raw, true)),
+            Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(raw))),
+        })
+    }
+}
+
+/// `FrameDecoder` reports an end after each frame.
+struct Lz4Frames<R: BufRead>(lz4_flex::frame::FrameDecoder<R>);
+
+impl<R: BufRead> Read for Lz4Frames<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let exhausted = self.0.get_mut().fill_buf()?.is_empty();
+            match self.0.read(bytes)? {
+                0 if !exhausted && !bytes.is_empty() => {}
+                count => return Ok(count),
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Opens what the user named as input.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use super::decompress::{Codec, SIGNATURE_LEN};
+use super::split::FileRange;
+use crate::sys::counters::Counter;
+use crate::sys::error::cause;
+use crate::sys::region::changed;
+use crate::sys::stdio::{self, Stream, Target};
+use crate::sys::{Context, Error, Result, shown};
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Stdin,
+    File(PathBuf),
+    Range(FileRange),
+}
+
+impl Input {
+    /// `-` is standard input, and so is no argument at all.
+    pub fn from_arguments(paths: Vec<PathBuf>) -> Vec<Self> {
+        if paths.is_empty() {
+            return vec![Self::Stdin];
+        }
+        paths.into_iter().map(|path| if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path) }).collect()
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Stdin => Path::new("-"),
+            Self::File(path) | Self::Range(FileRange { path, .. }) => path,
+        }
+    }
+
+    /// Fails now if the input could not be read later. Returns its size as stored, if that is known.
+    pub fn probe(&self) -> Result<Option<u64>> {
+        let size = || {
+            let (status, start) = match self {
+                Self::Stdin => {
+                    stdio::stdin().and_then(|mut file| Ok((file.metadata()?, file.stream_position().unwrap_or(0))))?
+                }
+                _ => {
+                    rustix::fs::access(self.path(), Access::READ_OK).or_else(|error| {
+                        match stdio::resolve(self.path()) {
+                            Ok(Target::Descriptor(_)) => Ok(()),
+                            _ => Err(error),
+                        }
+                    })?;
+                    (fs::metadata(self.path())?, 0)
+                }
+            };
+            match self {
+                _ if status.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+                Self::Range(range) => Ok(Some(range.end - range.start)),
+                _ => Ok(status.is_file().then(|| status.len().saturating_sub(start))),
+            }
+        };
+        size().context(|| format!("cannot read {}", shown(self.path())))
+    }
+
+    /// Adds the stored bytes to `progress` as they are read.
+    pub fn open<'a>(&self, decompress: bool, progress: &'a Counter) -> Result<Source<'a>> {
+        let name = shown(self.path()).to_string();
+        let failed = || format!("cannot read {name}");
+        let mut raw = Counted { reader: self.open_raw(&name).context(failed)?, progress };
+        let mut start = Vec::new();
+        if decompress && !matches!(self, Self::Range(range) if range.start > 0) {
+            raw.by_ref().take(SIGNATURE_LEN as u64).read_to_end(&mut start).context(failed)?;
+            if start.len() < SIGNATURE_LEN {
+                // A terminal would be asked for its end twice.
+                raw.reader = Box::new(io::empty());
+            }
+        }
+        let codec = Codec::recognise(&start);
+        let raw = io::Cursor::new(start).chain(raw);
+        let reader = match codec {
+            Some(codec) => codec.decoder(raw).context(failed)?,
+            None => Box::new(raw),
+        };
+        Ok(Source { name, codec, reader })
+    }
+
+    fn open_raw(&self, name: &str) -> io::Result<Box<dyn Read + Send>> {
+        let name = name.to_owned();
+        Ok(match self {
+            Self::Stdin => Box::new(Stream::new(stdio::stdin()?)),
+            Self::File(path) => match stdio::resolve(path)? {
+                Target::Descriptor(file) => Box::new(Stream::new(file)),
+                Target::Path(_) => {
+                    let file = File::open(path)?;
+                    match file.metadata()? {
+                        status if status.is_file() => {
+                            Box::new(FileReader { name, file, at: 0, end: u64::MAX, len: status.len() })
+                        }
+                        _ => Box::new(Stream::new(file)),
+                    }
+                }
+            },
+            Self::Range(range) => {
+                let (file, len) = range.open()?;
+                Box::new(FileReader { name, file, at: range.start, end: range.end, len })
+            }
+        })
+    }
+}
+
+/// Reads a regular file with `pread`. A mapped one that shrinks would kill us with SIGBUS.
+struct FileReader {
+    name: String,
+    file: File,
+    at: u64,
+    end: u64,
+    /// The file's length when it was opened.
+    len: u64,
+}
+
+impl Read for FileReader {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let most = (self.end - self.at).min(bytes.len() as u64) as usize;
+        let count = self.file.read_at(&mut bytes[..most], self.at)?;
+        // Files under /sys are shorter than they say, so an early end alone proves nothing.
+        if count == 0 && most > 0 && self.file.metadata()?.len() < self.len {
+            return Err(changed(&self.name).into());
+        }
+        self.at += count as u64;
+        Ok(count)
+    }
+}
+
+struct Counted<'a> {
+    reader: Box<dyn Read + Send>,
+    progress: &'a Counter,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.reader.read(bytes).inspect(|&count| _ = self.progress.add(count as u64))
+    }
+}
+
+/// An open stream of records.
+pub struct Source<'a> {
+    pub name: String,
+    codec: Option<Codec>,
+    pub reader: Box<dyn Read + Send + 'a>,
+}
+
+impl<'a> Source<'a> {
+    /// Bytes that are never taken for compressed data, such as a command's output.
+    pub fn plain(name: impl ToString, reader: impl Read + Send + 'a) -> Self {
+        Self { name: name.to_string(), codec: None, reader: Box::new(reader) }
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.codec.is_some()
+    }
+
+    pub(super) fn failure(&self, error: io::Error) -> Error {
+        let (name, ours) = (&self.name, error.get_ref().is_some_and(|inner| inner.is::<Error>()));
+        match self.codec {
+            Some(codec) if error.raw_os_error().is_none() && !ours => {
+                let fault = match error.kind() {
+                    io::ErrorKind::UnexpectedEof => "is truncated".to_owned(),
+                    _ => format!("is truncated or damaged ({})", cause(&error)),
+                };
+                Error::trouble(format!("{name}: the {} data {fault}; get a whole copy of the file", codec.name()))
+            }
+            _ => Error::io(format!("cannot read {name}"), error),
+        }
+    }
+}

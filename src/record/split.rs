@@ -1,0 +1,210 @@
+//! Cuts files into splits, the unit of work of a map. The plan follows from the files and the split size alone.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use twox_hash::XxHash3_64;
+
+use super::Input;
+use super::decompress::{Codec, SIGNATURE_LEN};
+use crate::bail;
+use crate::spec::Framing;
+use crate::sys::{Context, Error, Result, shown};
+
+/// A split's line is one word that no shell, `xargs` or `make` takes apart.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'+');
+
+/// Linux takes 128 KiB in one argument.
+const LONGEST_LINE: usize = 64 << 10;
+
+/// Whole records of a file as it was when the split was planned. A compressed file is never cut.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileRange {
+    pub path: PathBuf,
+    pub start: u64,
+    pub end: u64,
+    stamp: u32,
+}
+
+fn stamp(status: &fs::Metadata) -> u32 {
+    crc32fast::hash(format!("{} {} {}", status.len(), status.mtime(), status.mtime_nsec()).as_bytes())
+}
+
+impl FileRange {
+    /// Returns the file and its length.
+    pub(super) fn open(&self) -> io::Result<(File, u64)> {
+        let file = File::open(&self.path)?;
+        let status = file.metadata()?;
+        if stamp(&status) != self.stamp || status.len() < self.end {
+            let path = shown(&self.path);
+            return Err(Error::trouble(format!("{path} has changed since it was split; split it again")).into());
+        }
+        Ok((file, status.len()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Split {
+    /// The same in every split of one plan.
+    pub plan: u64,
+    /// From 1 to `count`.
+    pub number: u32,
+    pub count: u32,
+    /// Records may end elsewhere under another framing.
+    pub framing: Framing,
+    pub ranges: Vec<FileRange>,
+}
+
+impl Split {
+    pub fn inputs(&self) -> Vec<Input> {
+        self.ranges.iter().cloned().map(Input::Range).collect()
+    }
+}
+
+/// The files among `paths`, with those in folders in name order.
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<PathBuf>,
+    /// Names in folders that start with `_` or `.`, such as `_SUCCESS`.
+    pub skipped: u64,
+}
+
+pub fn list(paths: &[PathBuf]) -> Result<Listing> {
+    let mut listing = Listing::default();
+    for path in paths {
+        let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        let visible = walk.filter_entry(|entry| {
+            let hidden = entry.depth() > 0 && matches!(entry.file_name().as_bytes(), [b'_' | b'.', ..]);
+            listing.skipped += u64::from(hidden);
+            !hidden
+        });
+        for entry in visible {
+            let entry = entry.map_err(|error| {
+                let what = format!("cannot read {}", shown(error.path().unwrap_or(path)));
+                Error::io(what, error.into_io_error().unwrap_or(io::Error::from_raw_os_error(libc::ELOOP)))
+            })?;
+            if !entry.file_type().is_dir() {
+                listing.files.push(entry.into_path());
+            }
+        }
+    }
+    Ok(listing)
+}
+
+/// Plans splits of about `size` stored bytes. There is always at least one.
+pub fn plan(files: &[PathBuf], size: u64, framing: Framing) -> Result<Vec<Split>> {
+    let mut groups: Vec<Vec<FileRange>> = vec![Vec::new()];
+    let (mut bytes, mut line_len) = (0, 0);
+    for path in files {
+        for range in cut(path, size, framing).context(|| format!("cannot read {}", shown(path)))? {
+            let (more_bytes, more_line) = (range.end - range.start, range.to_string().len() + 1);
+            if bytes > 0 && (bytes + more_bytes > size || line_len + more_line > LONGEST_LINE) {
+                groups.push(Vec::new());
+                (bytes, line_len) = (0, 0);
+            }
+            (bytes, line_len) = (bytes + more_bytes, line_len + more_line);
+            groups.last_mut().expect("starts with one").push(range);
+        }
+    }
+    let Ok(count) = u32::try_from(groups.len()) else { bail!("there are too many splits; raise the split size") };
+    let mut splits: Vec<_> =
+        (1..).zip(groups).map(|(number, ranges)| Split { plan: 0, number, count, framing, ranges }).collect();
+    let plan = splits.iter().fold(0, |hash, split| XxHash3_64::oneshot_with_seed(hash, split.to_string().as_bytes()));
+    splits.iter_mut().for_each(|split| split.plan = plan);
+    Ok(splits)
+}
+
+fn cut(path: &Path, size: u64, framing: Framing) -> io::Result<Vec<FileRange>> {
+    let unsplittable = || {
+        Error::trouble(format!("{} is not a regular file, so it cannot be split; save it to one first", shown(path)))
+    };
+    if !fs::metadata(path)?.is_file() {
+        return Err(unsplittable().into());
+    }
+    let file = File::open(path)?;
+    let status = file.metadata()?;
+    let len = status.len();
+    let mut signature = [0; SIGNATURE_LEN];
+    let got = file.read_at(&mut signature, 0)?;
+    if got > 0 && len == 0 {
+        return Err(unsplittable().into());
+    }
+    let size = if Codec::recognise(&signature[..got]).is_some() { len } else { size };
+
+    let path = fs::canonicalize(crate::sys::stdio::folder_of(path))?.join(path.file_name().unwrap_or_default());
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    while start < len {
+        // A last tenth is not worth a map of its own.
+        let is_last = len - start <= size.saturating_add(size / 10);
+        let end = if is_last { len } else { record_end(&file, start + size - 1, framing)?.min(len) };
+        ranges.push(FileRange { path: path.clone(), start, end, stamp: stamp(&status) });
+        start = end;
+    }
+    Ok(ranges)
+}
+
+/// The end of the record that holds byte `at`.
+fn record_end(file: &File, mut at: u64, framing: Framing) -> io::Result<u64> {
+    let mut window = [0; 4096];
+    loop {
+        let count = file.read_at(&mut window, at)?;
+        match framing.first_end(&window[..count]) {
+            Some(end) => return Ok(at + end as u64),
+            None if count == 0 => return Ok(u64::MAX),
+            None => at += count as u64,
+        }
+    }
+}
+
+impl fmt::Display for FileRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = percent_encode(self.path.as_os_str().as_bytes(), ESCAPED);
+        write!(f, "{path}@{}-{}@{:08x}", self.start, self.end, self.stamp)
+    }
+}
+
+const FRAMING_NAMES: [(&str, Framing); 2] = [("lines", Framing::Lines), ("nul", Framing::Nul)];
+
+/// `PLAN:2of16:lines:PATH@START-END@STAMP,...`
+impl fmt::Display for Split {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let framing = FRAMING_NAMES.iter().find(|pair| pair.1 == self.framing).map_or("", |pair| pair.0);
+        let ranges: Vec<_> = self.ranges.iter().map(FileRange::to_string).collect();
+        write!(f, "{:016x}:{}of{}:{framing}:{}", self.plan, self.number, self.count, ranges.join(","))
+    }
+}
+
+impl FromStr for Split {
+    type Err = Error;
+
+    fn from_str(line: &str) -> Result<Self> {
+        let parse_range = |text: &str| {
+            let [path, extent, stamp] = text.split('@').collect::<Vec<_>>()[..] else { return None };
+            let (start, end) = extent.split_once('-')?;
+            let (start, end) = (start.parse().ok()?, end.parse().ok()?);
+            let path = OsString::from_vec(percent_decode_str(path).collect()).into();
+            (start <= end).then_some(FileRange { path, start, end, stamp: u32::from_str_radix(stamp, 16).ok()? })
+        };
+        let parse = || {
+            let [plan, place, framing, ranges] = line.trim().split(':').collect::<Vec<_>>()[..] else { return None };
+            let (number, count) = place.split_once("of")?;
+            let split = Self {
+                plan: u64::from_str_radix(plan, 16).ok()?,
+                number: number.parse().ok()?,
+                count: count.parse().ok()?,
+                framing: FRAMING_NAMES.iter().find(|pair| pair.0 == framing)?.1,
+                ranges: ranges.split_terminator(',').map(parse_range).collect::<Option<_>>()?,
+            };
+            (1..=split.count).contains(&split.number).then_some(split)
+        };
+        parse().ok_or_else(|| Error::trouble("that is not a split; give one whole line of mr-split's output"))
+    }
+}

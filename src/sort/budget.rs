@@ -1,0 +1,67 @@
+//! Shares out `-S`. Every size that the engine uses comes from here.
+
+use crate::spill::{BLOCK_SIZE, Compression};
+use crate::sys::limits;
+
+/// Of the 16 MiB that the process may use beyond `-S`, what a merge may count on. It lets a tiny `-S` merge widely.
+const MERGE_ALLOWANCE: usize = 4 << 20;
+
+/// Places in a buffer are 32 bits.
+const LARGEST_BUFFER: usize = 2 << 30;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub memory: usize,
+    pub threads: usize,
+    /// The most runs to merge at once, if memory allows more.
+    pub fan_in: usize,
+    /// How full a buffer gets before it is sorted.
+    pub spill_percent: u8,
+    pub compression: Compression,
+}
+
+impl Budget {
+    /// The defaults are a quarter of the memory that we may use, and every core.
+    pub fn new(memory: Option<u64>, threads: Option<usize>) -> Self {
+        let limit = limits::memory();
+        // Address space also goes to code, stacks and the allocator.
+        let most = limits::address_space().map_or(limit, |space| limit.min(space / 2));
+        let memory = usize::try_from(memory.unwrap_or(limit / 4).min(most)).unwrap_or(usize::MAX);
+        // More threads than this would make so many small runs that the merge loses more than the sort gains.
+        let threads = threads.unwrap_or_else(limits::cores).clamp(1, (memory >> 22).max(8));
+        Self { memory, threads, fan_in: usize::MAX, spill_percent: 100, compression: Compression::IfHalved }
+    }
+
+    /// For all sort buffers together. The rest is for reading and spilling, then for merging what stays in memory.
+    pub(super) fn sort_memory(&self) -> usize {
+        (self.memory - self.memory / 8).max(self.buffer_size() * self.threads)
+    }
+
+    pub(super) fn buffer_size(&self) -> usize {
+        ((self.memory - self.memory / 8) / self.threads).clamp(1 << 10, LARGEST_BUFFER)
+    }
+
+    /// For one merge, when sort buffers still hold `kept` bytes.
+    pub(super) fn merge_memory(&self, kept: usize) -> usize {
+        self.memory.saturating_sub(kept) + MERGE_ALLOWANCE
+    }
+
+    /// What a thread reads or writes at once: small enough to stay in its cache.
+    pub fn io_size(&self) -> usize {
+        (self.buffer_size() / 64).clamp(4 << 10, 256 << 10)
+    }
+
+    pub(super) fn batch_size(&self) -> usize {
+        (self.io_size() / 16).clamp(2 << 10, 16 << 10)
+    }
+
+    /// Small buffers make many runs, and a merge holds a block of each on every thread.
+    pub(super) fn scratch_block_size(&self) -> usize {
+        (self.buffer_size() / 1024).clamp(4 << 10, BLOCK_SIZE)
+    }
+
+    /// Threads take turns with longer records, so that their working copies do not add up.
+    pub(super) fn long_record(&self) -> usize {
+        (self.buffer_size() / 64).max(64 << 10)
+    }
+}

@@ -1,0 +1,212 @@
+//! One thread's sort buffer: packed entries from the front of an arena, and an [`Item`] for each from the back.
+
+use std::ops::Range;
+
+use super::order::{self, Item};
+use super::sink::{Feed, Sink};
+use crate::key::{Batch, Entry, Layout};
+use crate::sys::Result;
+use crate::sys::bytes::{PAD, Padded};
+use crate::sys::memory::{Arena, prefetch};
+
+const ITEM: usize = size_of::<Item>();
+
+/// How many entries ahead of the one being read are fetched into the cache.
+const LOOK_AHEAD: usize = 16;
+
+pub struct SortBuffer {
+    arena: Arena,
+    entries_end: usize,
+    items_start: usize,
+    /// How many bytes may be used.
+    limit: usize,
+    longest: usize,
+    /// How many different keys the last sort found.
+    distinct: usize,
+}
+
+impl SortBuffer {
+    /// The size of the smallest buffer that holds a packed entry of `len` bytes.
+    pub fn size_for(len: usize) -> usize {
+        (len + PAD + ITEM).next_multiple_of(ITEM)
+    }
+
+    pub fn new(size: usize, percent: u8) -> Result<Self> {
+        let size = size / ITEM * ITEM;
+        let limit = (size - PAD) / 100 * usize::from(percent) + (size - PAD) % 100;
+        Ok(Self { arena: Arena::new(size)?, entries_end: 0, items_start: size, limit, longest: 0, distinct: 0 })
+    }
+
+    pub fn size(&self) -> usize {
+        self.arena.len()
+    }
+
+    pub fn used(&self) -> usize {
+        self.entries_end + self.size() - self.items_start
+    }
+
+    pub fn room(&self) -> usize {
+        self.limit.saturating_sub(self.used())
+    }
+
+    /// What the entries at `places` would take here.
+    pub fn cost(batch: &Batch, places: Range<usize>) -> usize {
+        batch.start(places.end) - batch.start(places.start) + places.len() * ITEM
+    }
+
+    /// Takes as many of the batch's entries from place `from` as fit, and returns the place of the first left over.
+    pub fn insert(&mut self, batch: &Batch, from: usize) -> usize {
+        let mut to = batch.places().end;
+        if Self::cost(batch, from..to) > self.room() {
+            to = (from..to).find(|&last| Self::cost(batch, from..last + 1) > self.room()).unwrap_or(to);
+            if to == from && self.used() == 0 && Self::cost(batch, from..from + 1) + PAD <= self.size() {
+                to += 1;
+            }
+        }
+        let packed = &batch.bytes[batch.start(from)..batch.start(to)];
+        self.arena[self.entries_end..][..packed.len()].copy_from_slice(packed);
+        let shift = self.entries_end.wrapping_sub(batch.start(from));
+
+        let items_end = self.items_start;
+        self.items_start -= (to - from) * ITEM;
+        let items: &mut [Item] = bytemuck::cast_slice_mut(&mut self.arena[self.items_start..items_end]);
+        for (item, &slot) in items.iter_mut().rev().zip(&batch.slots[from..to]) {
+            *item = Item {
+                word: batch.key_in(slot).word(0),
+                start: slot.start.wrapping_add(shift) as u32,
+                key_len: slot.key_len,
+            };
+        }
+        self.entries_end += packed.len();
+        // A batch is small unless one entry makes it large, so this is near enough.
+        self.longest = self.longest.max(packed.len());
+        to
+    }
+
+    pub fn sort(mut self) -> SortedBuffer {
+        let (entries, items) = self.arena.split_at_mut(self.items_start);
+        self.distinct = order::sort(bytemuck::cast_slice_mut(items), Padded::new(entries, self.entries_end));
+        SortedBuffer(self)
+    }
+}
+
+/// A run in memory.
+pub struct SortedBuffer(SortBuffer);
+
+impl SortedBuffer {
+    pub fn empty() -> Result<Self> {
+        Ok(SortBuffer::new(SortBuffer::size_for(0), 100)?.sort())
+    }
+
+    pub(super) fn recycle(self) -> SortBuffer {
+        SortBuffer { entries_end: 0, items_start: self.0.size(), longest: 0, ..self.0 }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    pub(super) fn used(&self) -> usize {
+        self.0.used()
+    }
+
+    /// How many entries [`Entries::drain`] gives.
+    pub(super) fn count_entries(&self, layout: Layout) -> u64 {
+        (if layout.counts_copies() { self.0.distinct } else { self.all().len() }) as u64
+    }
+
+    /// No entry is longer.
+    pub(super) fn longest(&self) -> usize {
+        self.0.longest
+    }
+
+    /// Gives back the memory that earlier fillings touched and this one does not use.
+    pub(super) fn trim(&mut self) {
+        self.0.arena.release(self.0.entries_end + PAD..self.0.items_start);
+    }
+
+    pub(super) fn all(&self) -> Entries<'_> {
+        let (entries, items) = self.0.arena.split_at(self.0.items_start);
+        Entries { packed: Padded::new(entries, self.0.entries_end), items: bytemuck::cast_slice(items) }
+    }
+}
+
+/// Consecutive entries of a sorted buffer.
+#[derive(Clone, Copy)]
+pub struct Entries<'a> {
+    packed: Padded<'a>,
+    items: &'a [Item],
+}
+
+impl<'a> Entries<'a> {
+    pub fn len(self) -> usize {
+        self.items.len()
+    }
+
+    pub fn slice(self, range: Range<usize>) -> Self {
+        Self { items: &self.items[range], ..self }
+    }
+
+    /// How many of the entries have keys below `bound`.
+    pub fn count_below(self, bound: &[u8]) -> usize {
+        self.items.partition_point(|item| item.key(self.packed).bytes() < bound)
+    }
+
+    /// An entry, and how many key bytes it shares with the one before it in the buffer.
+    #[inline(always)]
+    pub fn get(self, place: usize) -> (Entry<'a>, usize) {
+        let item = self.items[place];
+        (Entry::unpack(self.packed.skip(item.start as usize), item.key_len as usize), item.shared())
+    }
+
+    /// Passes entries from the front to `take` for as long as it returns true. If the layout allows, records that are
+    /// the same go as one entry.
+    #[inline(always)]
+    pub fn drain(&mut self, layout: Layout, mut take: impl FnMut(Entry, usize) -> Result<bool>) -> Result<()> {
+        let mut copies = [0; 8 + PAD];
+        let mut wants_more = true;
+        while wants_more && !self.items.is_empty() {
+            let (entry, shared) = self.get(0);
+            let mut count = 0;
+            loop {
+                if let Some(coming) = self.items.get(count + LOOK_AHEAD) {
+                    self.prefetch(*coming);
+                }
+                count += 1;
+                if !(layout.counts_copies() && self.items.get(count).is_some_and(|next| next.is_repeat())) {
+                    break;
+                }
+            }
+            self.items = &self.items[count..];
+            let further = count as u64 - 1;
+            let mut payload = entry.payload;
+            if further > 0 {
+                copies[..8].copy_from_slice(&further.to_le_bytes());
+                payload = Padded::new(&copies, 8 - further.leading_zeros() as usize / 8);
+            }
+            wants_more = take(Entry { payload, ..entry }, shared)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch(self, item: Item) {
+        // The bytes that are shared are not read again.
+        let (start, len) = (item.start as usize, item.key_len as usize);
+        let first = if item.is_repeat() { 0 } else { start + item.shared() };
+        let last = if item.is_repeat() { 0 } else { start + len + 2 };
+        prefetch(self.packed.bytes(), first);
+        prefetch(self.packed.bytes(), last.min(first + 64));
+        prefetch(self.packed.bytes(), last);
+    }
+}
+
+impl Feed for Entries<'_> {
+    fn feed<S: Sink>(mut self, layout: Layout, sink: &mut S) -> Result<()> {
+        self.drain(
+            layout,
+            #[inline(always)]
+            |entry, shared| sink.push(entry, shared).map(|()| true),
+        )
+    }
+}

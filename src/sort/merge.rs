@@ -1,0 +1,111 @@
+//! One pass of a merge, a key range to a thread.
+
+use std::sync::Mutex;
+
+use super::buffer::SortedBuffer;
+use super::queue::InOrder;
+use super::ranges::{Planner, RangeMerge};
+use super::tree::Merge;
+use super::{Engine, Form};
+use crate::spill::Segment;
+use crate::sys::counters::{Counter, Gauge};
+use crate::sys::output::Outlet;
+use crate::sys::threads::{lock, on_threads};
+use crate::sys::{Error, Result};
+
+/// The runs of one pass. Among equal keys, an earlier run's come first.
+#[derive(Default)]
+pub struct Runs<'a> {
+    pub stored: Vec<Segment>,
+    pub buffers: &'a [SortedBuffer],
+}
+
+/// How a pass uses its memory.
+pub struct Plan {
+    pub threads: usize,
+    range_weight: u64,
+    backlog: usize,
+    /// Whether ranges are long enough that the blocks read twice, at their ends, hardly matter.
+    pub is_roomy: bool,
+}
+
+impl Engine<'_> {
+    /// What one thread needs to read `segment`: a block as stored and decompressed, and a batch.
+    pub(super) fn cursor_memory(&self, segment: &Segment) -> usize {
+        let block = segment.totals.largest_block.min(u32::MAX.into()) as usize;
+        // A block much longer than usual is one entry, and a batch holds two of those.
+        let long_entries = if block > 2 * crate::spill::BLOCK_SIZE { 2 * block } else { 0 };
+        2 * block + long_entries + 2 * self.budget.batch_size() + 4096
+    }
+
+    pub(super) fn plan(&self, stored: &[Segment], buffers: &[SortedBuffer], memory: usize) -> Plan {
+        let (batch, io) = (self.budget.batch_size(), self.budget.io_size());
+        let per_thread = stored.iter().map(|segment| self.cursor_memory(segment)).sum::<usize>()
+            + buffers.iter().map(|buffer| 2 * (batch + buffer.longest())).sum::<usize>()
+            + 2 * io;
+        let weight = total_weight(stored, buffers);
+        let threads = self.budget.threads.min(memory / 2 / per_thread).min((weight / io as u64) as usize).max(1);
+        let backlog = memory.saturating_sub(threads * per_thread);
+
+        let reread: u64 = stored.iter().map(|segment| segment.totals.output_bytes / segment.totals.blocks.max(1)).sum();
+        let ideal = (reread.saturating_mul(24)).max(8 * io as u64);
+        let range_weight = match threads {
+            1 => ideal.saturating_mul(4),
+            _ => ideal.min((backlog / threads) as u64).min(weight / (4 * threads as u64)),
+        };
+        let is_roomy = threads == self.budget.threads.min((weight / io as u64).max(1) as usize)
+            && per_thread <= memory
+            && (threads == 1 || (backlog / threads) as u64 >= (ideal / 4).min(weight / 8));
+        Plan {
+            threads,
+            range_weight,
+            backlog: backlog.min(range_weight.saturating_mul(2 * threads as u64) as usize),
+            is_roomy,
+        }
+    }
+
+    /// Merges all of `runs` at once.
+    pub(super) fn merge_pass(
+        &self,
+        runs: Runs,
+        memory: usize,
+        (form, gauge): (Form, &Gauge),
+        outlet: &mut dyn Outlet,
+    ) -> Result<()> {
+        let plan = self.plan(&runs.stored, runs.buffers, memory);
+        let names = runs.stored.first().map(|first| (first.name.clone(), runs.stored.len()));
+        let expected = runs.stored.iter().fold(0u64, |sum, segment| sum.saturating_add(segment.totals.entries))
+            + runs.buffers.iter().map(|buffer| buffer.count_entries(self.layout)).sum::<u64>();
+        gauge.total.add(total_weight(&runs.stored, runs.buffers));
+
+        let planner = Mutex::new(Planner::new(self.layout, runs.stored, runs.buffers, plan.range_weight)?);
+        let queue = InOrder::new(outlet, self.budget.io_size(), plan.backlog);
+        let merged = Counter::default();
+        let work = || loop {
+            let Some(RangeMerge { number, keys, cursors, weight }) = lock(&planner).next_range()? else {
+                return Ok(());
+            };
+            let mut merge = Merge::new(cursors.into_iter().map(|cursor| cursor as _), &keys, self.budget.batch_size());
+            self.pour(&mut merge, form, &keys.lower, &mut |chunk| queue.push(number, chunk))?;
+            queue.complete(number)?;
+            merged.add(merge.entries);
+            gauge.done.add(weight);
+        };
+        on_threads(plan.threads, || work().inspect_err(|_| queue.cancel()))?;
+
+        // Each range was in order and within its bounds, so only an entry in the wrong block can have been missed.
+        if merged.get() != expected {
+            let (name, count) = names.unwrap_or(("memory".into(), 1));
+            let (what, merged) = (if count > 1 { " and the spills with it" } else { "" }, merged.get());
+            return Err(Error::Damage(format!(
+                "{name}{what}: {merged} entries were in place where the index says {expected}; run mr-inspect verify"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn total_weight(stored: &[Segment], buffers: &[SortedBuffer]) -> u64 {
+    let stored = stored.iter().map(|segment| segment.totals.output_bytes);
+    stored.chain(buffers.iter().map(|buffer| buffer.used() as u64)).fold(0, u64::saturating_add)
+}

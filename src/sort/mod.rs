@@ -1,0 +1,52 @@
+//! The engine. Records are encoded into buffers, the buffers are sorted into runs, and the runs are merged.
+//!
+//! It sees only entries whose keys compare as bytes. Ties are part of the key, so it may spill and merge in any
+//! order, on any number of threads, and give the same bytes.
+
+mod budget;
+mod buffer;
+mod intake;
+mod merge;
+mod order;
+mod passes;
+mod presorted;
+mod queue;
+mod ranges;
+mod sink;
+mod sorter;
+mod tree;
+
+pub use budget::Budget;
+pub use buffer::SortedBuffer;
+pub use intake::{Intake, Tally};
+pub use presorted::Disorder;
+pub use sink::Form;
+pub use sorter::Sorter;
+
+use crate::key::Layout;
+use crate::spec::Spec;
+use crate::sys::counters::Counters;
+use crate::sys::scratch::Scratch;
+
+/// What a process has to sort with.
+pub struct Resources {
+    pub budget: Budget,
+    pub scratch: Scratch,
+    pub counters: std::sync::Arc<Counters>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Engine<'a> {
+    pub spec: &'a Spec,
+    pub layout: Layout,
+    pub budget: Budget,
+    scratch: &'a Scratch,
+    pub counters: &'a Counters,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(spec: &'a Spec, resources: &'a Resources) -> Self {
+        let Resources { budget, scratch, counters } = resources;
+        Self { spec, layout: Layout::of(spec), budget: *budget, scratch, counters }
+    }
+}

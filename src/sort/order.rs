@@ -1,0 +1,208 @@
+//! Sorts a buffer's items by their keys, eight bytes at a time.
+//!
+//! Items are sorted on a cached word of the key. Only those that tie go back to their keys, for the next word. The
+//! sort thus learns how much each key shares with the one before, and leaves that in the item for the front-coding.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::sys::bytes::Padded;
+use crate::sys::memory::prefetch;
+
+const WORD: usize = 8;
+const LOOK_AHEAD: usize = 24;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Item {
+    /// Before the sort, the first word of the key. After it, see [`Self::shared`].
+    pub word: u64,
+    /// Where the packed entry starts.
+    pub start: u32,
+    pub key_len: u32,
+}
+
+impl Item {
+    #[inline(always)]
+    pub fn key(self, packed: Padded<'_>) -> Padded<'_> {
+        packed.slice(self.start as usize..self.start as usize + self.key_len as usize)
+    }
+
+    /// After the sort: how many key bytes this item shares with the one before.
+    #[inline(always)]
+    pub fn shared(self) -> usize {
+        self.word as usize
+    }
+
+    /// After the sort: whether the key is that of the item before. The first item's is, if it is empty.
+    #[inline(always)]
+    pub fn is_repeat(self) -> bool {
+        self.shared() == self.key_len as usize
+    }
+}
+
+/// Returns how many different keys there are.
+pub fn sort(items: &mut [Item], packed: Padded) -> usize {
+    if items.is_empty() {
+        return 0;
+    }
+    Sort { packed }.sort(items, 0);
+    let (mut len_before, mut distinct) = (0, usize::from(items[0].key_len == 0));
+    for item in items {
+        // Words are padded with zeros, so a key seems to share more with a longer one that has real zeros there.
+        item.word = item.word.min(item.key_len.min(len_before).into());
+        len_before = item.key_len;
+        distinct += usize::from(!item.is_repeat());
+    }
+    distinct
+}
+
+struct Sort<'a> {
+    packed: Padded<'a>,
+}
+
+impl Sort<'_> {
+    /// Sorts items whose keys agree in their first `depth` bytes, and whose words hold the next eight. Leaves what
+    /// each shares in its word, except in the first item's.
+    fn sort(&mut self, mut items: &mut [Item], mut depth: usize) {
+        let mut first_shared = None;
+        loop {
+            items.sort_unstable_by_key(|item| item.word);
+            let majority = self.sort_ties(items, depth);
+            if let Some(shared) = first_shared {
+                items[0].word = shared;
+            }
+            // The largest group is sorted by this loop, which keeps the recursion shallow whatever the keys.
+            let Some(majority) = majority else { return };
+            items = &mut items[majority];
+            let Some((ended, next_depth)) = self.deepen(items, depth) else { return };
+            first_shared = Some(items[ended].word);
+            (items, depth) = (&mut items[ended..], next_depth);
+            self.load(items, depth);
+        }
+    }
+
+    /// Goes through items that are in order of their words, and sorts each group of equal words. A group of more than
+    /// half is left to the caller.
+    fn sort_ties(&mut self, items: &mut [Item], depth: usize) -> Option<std::ops::Range<usize>> {
+        let mut majority = None;
+        let (mut start, mut fetched) = (0, 1);
+        let mut word_before = 0;
+        while start < items.len() {
+            let word = items[start].word;
+            items[start].word = (depth + (word ^ word_before).leading_zeros() as usize / 8) as u64;
+            word_before = word;
+            let mut end = start + 1;
+            if items.get(end).is_some_and(|next| next.word == word) {
+                end += items[end..].iter().take_while(|item| item.word == word).count();
+                // Small groups would each wait for memory, so their keys are asked for well ahead.
+                fetched = fetched.max(end + 1);
+                while fetched < items.len().min(end + LOOK_AHEAD) {
+                    if items[fetched].word == items[fetched - 1].word {
+                        self.prefetch(items[fetched - 1], depth + WORD);
+                        self.prefetch(items[fetched], depth + WORD);
+                    }
+                    fetched += 1;
+                }
+                if 2 * (end - start) > items.len() {
+                    majority = Some(start..end);
+                } else {
+                    self.sort_group(&mut items[start..end], depth);
+                }
+            }
+            start = end;
+        }
+        majority
+    }
+
+    /// Sorts items whose words at `depth` were equal. The first item's word stays as it is.
+    fn sort_group(&mut self, group: &mut [Item], depth: usize) {
+        if let Some((ended, depth)) = self.deepen(group, depth) {
+            let rest = &mut group[ended..];
+            let shared = rest[0].word;
+            self.load(rest, depth);
+            self.sort(rest, depth);
+            rest[0].word = shared;
+        }
+    }
+
+    /// Takes items whose words at `depth` were equal, and puts first, in their final order, those whose keys end
+    /// there. Unless that settles them all, returns how many those are and the depth at which the rest next differ.
+    fn deepen(&self, group: &mut [Item], depth: usize) -> Option<(usize, usize)> {
+        let (first_shared, depth) = (group[0].word, depth + WORD);
+        let mut ended = 0;
+        for place in 0..group.len() {
+            if group[place].key_len as usize <= depth {
+                group.swap(ended, place);
+                ended += 1;
+            }
+        }
+        group[..ended].sort_unstable_by_key(|item| item.key_len);
+        let settled = group.len().min(ended + 1);
+        group[..settled].iter_mut().for_each(|item| item.word = depth as u64);
+        group[0].word = first_shared;
+        (group.len() - ended > 1).then(|| (ended, self.common_len(&group[ended..], depth)))
+    }
+
+    /// How far all the keys agree, which is at least `known`. Gives up at the first word that differs.
+    fn common_len(&self, group: &[Item], known: usize) -> usize {
+        let mut common = group[0].key(self.packed);
+        for (place, item) in group.iter().enumerate().skip(1) {
+            if let Some(&coming) = group.get(place + LOOK_AHEAD) {
+                self.prefetch(coming, known);
+            }
+            common = common.slice(0..common.shared_with(item.key(self.packed), known));
+            if common.len() < known + WORD {
+                return known;
+            }
+        }
+        common.len()
+    }
+
+    fn load(&self, group: &mut [Item], depth: usize) {
+        for place in 0..group.len() {
+            if let Some(&coming) = group.get(place + LOOK_AHEAD) {
+                self.prefetch(coming, depth);
+            }
+            group[place].word = group[place].key(self.packed).word(depth);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, item: Item, depth: usize) {
+        prefetch(self.packed.bytes(), item.start as usize + depth);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::bytes::Buffer;
+
+    #[test]
+    fn orders_keys_and_finds_what_they_share() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for round in 0..400 {
+            let alphabet =
+                [&[0, 1][..], &[0, 0, 0, 0, 0, 0, 0, 255], b"0123456789", b"aaaaaaaaaaaaaaaaaaaaaaab"][round % 4];
+            let (count, longest) = (random.usize(..if round % 50 < 4 { 100_000 } else { 500 }), random.usize(1..40));
+            let mut keys: Vec<Vec<u8>> = (0..count)
+                .map(|_| (0..random.usize(..=longest)).map(|_| alphabet[random.usize(..alphabet.len())]).collect())
+                .collect();
+            let mut packed = Buffer::default();
+            let item = |key: &Vec<u8>| {
+                let start = packed.len();
+                packed.extend(key);
+                Item { word: packed.padded().skip(start).word(0), start: start as u32, key_len: key.len() as u32 }
+            };
+            let mut items: Vec<_> = keys.iter().map(item).collect();
+            sort(&mut items, packed.padded());
+            keys.sort();
+            let mut before = &[][..];
+            for (item, key) in items.iter().zip(&keys) {
+                assert_eq!(item.key(packed.padded()).bytes(), key, "round {round}");
+                assert_eq!(item.shared(), key.iter().zip(before).take_while(|(a, b)| a == b).count(), "round {round}");
+                before = key;
+            }
+        }
+    }
+}

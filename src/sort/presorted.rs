@@ -1,0 +1,147 @@
+//! Text that should be in order already: `-c` checks it, and `-m` merges it.
+
+use super::tree::{Cursor, KeyRange, Merge};
+use super::{Engine, Form};
+use crate::bail;
+use crate::key::{Batch, Encoder, Entry, Layout, Position};
+use crate::record::{Chunks, Input};
+use crate::spec::Fold;
+use crate::sys::bytes::Buffer;
+use crate::sys::error::excerpt;
+use crate::sys::output::Outlet;
+use crate::sys::{Result, limits, shown};
+
+/// The first record that is out of order.
+pub struct Disorder {
+    pub line: u64,
+    pub record: Vec<u8>,
+}
+
+/// Encodes one input, a batch at a time.
+struct TextReader<'a> {
+    chunks: Chunks<'a>,
+    chunk: Buffer,
+    chunk_size: usize,
+    done: usize,
+    position: Position,
+    encoder: Encoder<'a>,
+}
+
+impl<'a> TextReader<'a> {
+    fn new(engine: &Engine<'a>, input: &'a Input, number: usize, decompress: bool, chunk_size: usize) -> Self {
+        Self {
+            chunks: Chunks::of_inputs(
+                engine.spec.framing,
+                std::slice::from_ref(input),
+                decompress,
+                &engine.counters.reading.done,
+            ),
+            chunk: Buffer::default(),
+            chunk_size,
+            done: 0,
+            position: Position { split: number as u32, offset: 0 },
+            encoder: Encoder::new(engine.spec, engine.layout),
+        }
+    }
+
+    /// Adds the next entries to `batch`, and returns the line number of the first. There are none at the end.
+    fn fill(&mut self, batch: &mut Batch) -> Result<u64> {
+        let first_line = self.encoder.records + 1;
+        if self.done == self.chunk.len() {
+            self.done = 0;
+            if !self.chunks.next(&mut self.chunk, self.chunk_size)? {
+                return Ok(first_line);
+            }
+        }
+        let count = self.encoder.encode(self.chunk.padded().skip(self.done), self.position, batch)?;
+        self.done += count;
+        self.position.offset += count as u64;
+        Ok(first_line)
+    }
+}
+
+/// Returns how many key bytes `entry` shares with `before`, and whether it is less.
+#[inline(always)]
+fn compare(before: Entry, entry: Entry) -> (usize, bool) {
+    let shared = before.key.shared_with(entry.key, 0);
+    (shared, entry.key.bytes().get(shared) < before.key.bytes().get(shared))
+}
+
+struct TextCursor<'a> {
+    input: &'a Input,
+    reader: TextReader<'a>,
+    layout: Layout,
+    has_keys: bool,
+    unchecked: Batch,
+}
+
+impl Cursor for TextCursor<'_> {
+    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+        self.unchecked.clear();
+        let first_line = self.reader.fill(&mut self.unchecked)?;
+        for (place, line) in self.unchecked.places().zip(first_line..) {
+            let (entry, last) = (self.unchecked.entry(place), batch.last_slot());
+            match compare(batch.entry(batch.slots.len() - 1), entry) {
+                (shared, false) => batch.push(entry, shared),
+                // GNU sort writes a tie that is out of order as soon as it comes up, since it is less than the record
+                // that has just won. Giving it that record's key does the same and keeps the run in order.
+                (shared, true) if self.has_keys && shared >= entry.head => {
+                    batch.add_slot(batch.bytes.len(), last.key_len as usize, last.key_len as usize);
+                    batch.bytes.append_within(last.start, last.key_len as usize);
+                    Entry::pack_trailer(entry.head, entry.payload, &mut batch.bytes);
+                }
+                _ => {
+                    let (name, record) = (shown(self.input.path()), excerpt(&self.layout.record(entry)));
+                    bail!("{name}:{line}: disorder: {record}; sort it with these options first, or leave out -m");
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Engine<'_> {
+    /// Under `-u`, equal keys are out of order too.
+    pub fn check(&self, input: &Input, decompress: bool) -> Result<Option<Disorder>> {
+        let mut reader = TextReader::new(self, input, 0, decompress, self.budget.io_size());
+        let mut batch = Batch::new(self.budget.batch_size());
+        loop {
+            batch.advance();
+            let first_line = reader.fill(&mut batch)?;
+            if batch.is_empty() {
+                return Ok(None);
+            }
+            for (place, line) in batch.places().zip(first_line..) {
+                let entry = batch.entry(place);
+                let (shared, is_less) = compare(batch.entry(place - 1), entry);
+                if is_less || (self.spec.fold == Fold::Unique && line > 1 && self.layout.continues(entry, shared)) {
+                    return Ok(Some(Disorder { line, record: self.layout.record(entry) }));
+                }
+            }
+        }
+    }
+
+    pub fn merge_text(&self, inputs: &[Input], decompress: bool, outlet: &mut dyn Outlet) -> Result<()> {
+        let layout = if self.spec.keys.is_empty() { self.layout } else { self.layout.with_record_in_payload() };
+        let engine = Engine { layout, ..*self };
+        let (memory, batch_size) = (self.budget.merge_memory(0), self.budget.batch_size());
+        // An input takes two batches with their slots, and a chunk of at least that size again.
+        let fan_in = self.budget.fan_in.min(limits::spare_descriptors()).min(memory / (8 * batch_size)).max(2);
+        let chunk_size = (memory / 4 / fan_in.min(inputs.len())).clamp(batch_size, 64 << 10);
+
+        let merge = |first: usize, form: Form, outlet: &mut dyn Outlet| {
+            let cursors = inputs.iter().enumerate().skip(first).take(fan_in).map(|(number, input)| {
+                let reader = TextReader::new(&engine, input, number, decompress, chunk_size);
+                let (has_keys, unchecked) = (!self.spec.keys.is_empty(), Batch::new(batch_size));
+                Box::new(TextCursor { input, reader, layout, has_keys, unchecked }) as _
+            });
+            engine.pour_into(&mut Merge::new(cursors, &KeyRange::default(), batch_size), form, outlet)
+        };
+        if inputs.len() <= fan_in {
+            return merge(0, Form::Records, outlet);
+        }
+        let runs =
+            (0..inputs.len()).step_by(fan_in).map(|first| engine.write_run(|form, writer| merge(first, form, writer)));
+        engine.merge(runs.collect::<Result<_>>()?, Form::Records, outlet)
+    }
+}

@@ -1,0 +1,117 @@
+//! Writes the output of ranges in their order, while threads merge them in any.
+//!
+//! There is no writer thread. Whoever adds a chunk writes all that is ready, unless another thread is doing so.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard};
+
+use crate::sys::bytes::Buffer;
+use crate::sys::output::Outlet;
+use crate::sys::threads::{lock, wait_while};
+use crate::sys::{Error, Result};
+
+pub struct InOrder<'a> {
+    state: Mutex<State<'a>>,
+    drained: Condvar,
+    chunk_size: usize,
+    /// How many bytes may wait.
+    limit: usize,
+}
+
+struct State<'a> {
+    /// Taken by the thread that is writing.
+    outlet: Option<&'a mut dyn Outlet>,
+    /// The number of the range that `lanes` start with.
+    head: usize,
+    lanes: VecDeque<Lane>,
+    waiting_bytes: usize,
+    spare: Vec<Buffer>,
+    cancelled: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    chunks: VecDeque<Buffer>,
+    is_complete: bool,
+}
+
+impl State<'_> {
+    fn lane(&mut self, range: usize) -> &mut Lane {
+        let place = range - self.head;
+        self.lanes.resize_with(self.lanes.len().max(place + 1), Lane::default);
+        &mut self.lanes[place]
+    }
+}
+
+impl<'a> InOrder<'a> {
+    pub fn new(outlet: &'a mut dyn Outlet, chunk_size: usize, limit: usize) -> Self {
+        let state = State {
+            outlet: Some(outlet),
+            head: 0,
+            lanes: VecDeque::new(),
+            waiting_bytes: 0,
+            spare: Vec::new(),
+            cancelled: false,
+        };
+        Self { state: Mutex::new(state), drained: Condvar::new(), chunk_size, limit }
+    }
+
+    /// Takes the next bytes of `range`, and leaves `chunk` empty. Waits while too much is unwritten.
+    pub fn push(&self, range: usize, chunk: &mut Buffer) -> Result<()> {
+        let mut state = lock(&self.state);
+        let full = std::mem::take(chunk);
+        state.waiting_bytes += self.charge(&full);
+        state.lane(range).chunks.push_back(full);
+        let state = self.write_ready(state)?;
+        // The first range never waits for later ones, which wait for it.
+        let mut state = wait_while(&self.drained, state, |state| {
+            let is_next = range == state.head && state.lane(range).chunks.is_empty();
+            state.waiting_bytes > self.limit && !is_next && !state.cancelled
+        });
+        // The chunk written last is the likeliest to be in the cache.
+        *chunk = state.spare.pop().unwrap_or_else(|| Buffer::with_capacity(self.chunk_size + self.chunk_size / 2));
+        if state.cancelled { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn complete(&self, range: usize) -> Result<()> {
+        let mut state = lock(&self.state);
+        state.lane(range).is_complete = true;
+        self.write_ready(state).map(drop)
+    }
+
+    /// Makes every thread's next push fail.
+    pub fn cancel(&self) {
+        lock(&self.state).cancelled = true;
+        self.drained.notify_all();
+    }
+
+    /// A reused chunk holds on to its memory however little is in it.
+    fn charge(&self, chunk: &Buffer) -> usize {
+        chunk.len().max(self.chunk_size + self.chunk_size / 4)
+    }
+
+    fn write_ready<'s>(&'s self, mut state: MutexGuard<'s, State<'a>>) -> Result<MutexGuard<'s, State<'a>>> {
+        let Some(outlet) = state.outlet.take() else { return Ok(state) };
+        while let Some(lane) = state.lanes.front_mut() {
+            if let Some(mut chunk) = lane.chunks.pop_front() {
+                drop(state);
+                outlet.write(&chunk)?;
+                let charge = self.charge(&chunk);
+                chunk.reset(self.chunk_size);
+                state = lock(&self.state);
+                state.waiting_bytes -= charge;
+                state.spare.push(chunk);
+            } else if lane.is_complete {
+                state.lanes.pop_front();
+                state.head += 1;
+            } else {
+                break;
+            }
+            if state.waiting_bytes <= self.limit || state.lanes.front().is_none_or(|lane| lane.chunks.is_empty()) {
+                self.drained.notify_all();
+            }
+        }
+        state.outlet = Some(outlet);
+        Ok(state)
+    }
+}

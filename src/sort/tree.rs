@@ -1,0 +1,190 @@
+//! A k-way merge by a loser tree on offset-value codes.
+//!
+//! Think of a key as columns of eight bytes, the last one short. Its code, relative to a key that is not greater,
+//! names the first column in which it differs and holds that column. Codes relative to one key compare as their keys
+//! do, and the loser's code is then right relative to the winner too. So keys are read only when two codes are equal,
+//! and a long shared prefix costs nothing.
+
+use std::hint::select_unpredictable;
+
+use super::sink::{Feed, Sink};
+use crate::key::{Batch, Layout};
+use crate::sys::Result;
+use crate::sys::bytes::Padded;
+
+/// Sorted entries, from memory, a spill or a text file.
+pub trait Cursor {
+    /// Adds the next entries to `batch`, each with what it shares with the one before. Adds none only at the end.
+    fn fill(&mut self, batch: &mut Batch) -> Result<()>;
+}
+
+/// From the top: the column's number inverted (32 bits), its bytes (64), how many of them are real (4), and the leaf
+/// (28), which makes the earlier leaf win among equal keys.
+type Code = u128;
+
+const LEAF_BITS: u32 = 28;
+const LEAF_MASK: Code = (1 << LEAF_BITS) - 1;
+const COLUMN: usize = 8;
+
+/// The code of a key that shares `shared` bytes with the key it is relative to.
+#[inline(always)]
+fn code(key: Padded, shared: usize, leaf: usize) -> Code {
+    let column = shared / COLUMN;
+    let real = (key.len() - column * COLUMN).min(COLUMN);
+    let differing = Code::from(u32::MAX - 1 - column as u32) << 96
+        | Code::from(key.word(column * COLUMN)) << 32
+        | (real as Code) << LEAF_BITS;
+    select_unpredictable(shared == key.len(), 0, differing) | leaf as Code
+}
+
+/// The code of a leaf with nothing left. No two are equal.
+fn exhausted(leaf: usize) -> Code {
+    Code::from(u32::MAX) << 96 | (leaf as Code) << 32 | leaf as Code
+}
+
+/// How many bytes a key with this code is known to share.
+#[inline(always)]
+fn known_shared(code: Code) -> usize {
+    (u32::MAX - 1 - (code >> 96) as u32) as usize * COLUMN
+}
+
+#[inline(always)]
+fn leaf_of(code: Code) -> usize {
+    (code & LEAF_MASK) as usize
+}
+
+struct Leaf<'a> {
+    cursor: Box<dyn Cursor + 'a>,
+    batch: Batch,
+    /// By place in the batch, up to the last within the range.
+    codes: Vec<Code>,
+    place: usize,
+    /// Whether the batch reaches the end of the cursor or the range.
+    is_last: bool,
+}
+
+/// The keys from `lower` up to but not including `upper`.
+#[derive(Default)]
+pub struct KeyRange {
+    pub lower: Vec<u8>,
+    pub upper: Option<Vec<u8>>,
+}
+
+pub struct Merge<'a> {
+    leaves: Vec<Leaf<'a>>,
+    range: &'a KeyRange,
+    /// Counts the entries that were within the range.
+    pub entries: u64,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(
+        cursors: impl IntoIterator<Item = Box<dyn Cursor + 'a>>,
+        range: &'a KeyRange,
+        batch_size: usize,
+    ) -> Self {
+        let leaf = |cursor| Leaf { cursor, batch: Batch::new(batch_size), codes: Vec::new(), place: 1, is_last: false };
+        Self { leaves: cursors.into_iter().map(leaf).collect(), range, entries: 0 }
+    }
+
+    /// Loads the leaf's next batch and returns its first code. At the `start`, skips to the range first.
+    #[inline(never)]
+    fn refill(&mut self, index: usize, start: bool) -> Result<Code> {
+        let Leaf { cursor, batch, codes, place, is_last } = &mut self.leaves[index];
+        let below = |batch: &Batch, bound: &[u8]| {
+            1 + batch.slots[1..].partition_point(|&slot| batch.key_in(slot).bytes() < bound)
+        };
+        while !*is_last {
+            batch.advance();
+            cursor.fill(batch)?;
+            *place = if start { below(batch, &self.range.lower) } else { 1 };
+            let end = match &self.range.upper {
+                Some(upper) if batch.key_in(batch.last_slot()).bytes() >= upper => below(batch, upper),
+                _ => batch.slots.len(),
+            };
+            *is_last = batch.is_empty() || end < batch.slots.len();
+            if *place < end {
+                self.entries += (end - *place) as u64;
+                codes.clear();
+                codes.extend(
+                    batch.slots[..end].iter().map(|&slot| code(batch.key_in(slot), slot.shared as usize, index)),
+                );
+                return Ok(if start { code(batch.key(*place), 0, index) } else { codes[1] });
+            }
+        }
+        Ok(exhausted(index))
+    }
+
+    /// Returns the winner's code and the loser's, which is then relative to the winner.
+    #[inline(always)]
+    fn play(&self, a: Code, b: Code) -> (Code, Code) {
+        if (a ^ b) >> LEAF_BITS == 0 {
+            return self.break_tie(a.min(b), a.max(b));
+        }
+        (select_unpredictable(a < b, a, b), select_unpredictable(a < b, b, a))
+    }
+
+    #[inline(always)]
+    fn break_tie(&self, earlier: Code, later: Code) -> (Code, Code) {
+        if (earlier >> LEAF_BITS) as usize & 0xF < COLUMN {
+            return (earlier, later & LEAF_MASK);
+        }
+        let key = |code: Code| {
+            let leaf = &self.leaves[leaf_of(code)];
+            leaf.batch.key(leaf.place)
+        };
+        let (first, second) = (key(earlier), key(later));
+        let shared = first.shared_with(second, known_shared(earlier) + COLUMN);
+        let rank = |key: Padded| (u16::from(key.load::<1>(shared)[0]) + 1) * u16::from(shared < key.len());
+        let in_order = rank(first) <= rank(second);
+        let (winner, loser) =
+            (select_unpredictable(in_order, earlier, later), select_unpredictable(in_order, later, earlier));
+        (winner, code(select_unpredictable(in_order, second, first), shared, leaf_of(loser)))
+    }
+
+    /// Returns the losers, by node from 1, and the winner. A power of two of leaves gives every replay one length.
+    fn first_round(&mut self) -> Result<(Vec<Code>, Code)> {
+        let width = self.leaves.len().next_power_of_two();
+        let (mut losers, mut winners) = (vec![0; width], vec![0; 2 * width]);
+        for index in 0..width {
+            winners[width + index] =
+                if index < self.leaves.len() { self.refill(index, true)? } else { exhausted(index) };
+        }
+        for node in (1..width).rev() {
+            (winners[node], losers[node]) = self.play(winners[2 * node], winners[2 * node + 1]);
+        }
+        Ok((losers, winners[1]))
+    }
+}
+
+impl Feed for &mut Merge<'_> {
+    fn feed<S: Sink>(self, _: Layout, sink: &mut S) -> Result<()> {
+        let (mut losers, mut winner) = self.first_round()?;
+        let mut last_winner: Option<usize> = None;
+        while (winner >> 96) as u32 != u32::MAX {
+            let index = leaf_of(winner);
+            let leaf = &self.leaves[index];
+            let entry = leaf.batch.entry(leaf.place);
+            let shared = match last_winner.filter(|_| S::NEEDS_SHARED).map(|last| &self.leaves[last]) {
+                None => 0,
+                Some(_) if winner >> LEAF_BITS == 0 => entry.key.len(),
+                Some(last) => last.batch.key(last.place - 1).shared_with(entry.key, known_shared(winner)),
+            };
+            sink.push(entry, shared)?;
+            last_winner = Some(index);
+
+            let leaf = &mut self.leaves[index];
+            leaf.place += 1;
+            winner = match leaf.codes.get(leaf.place) {
+                Some(&code) => code,
+                None => self.refill(index, false)?,
+            };
+            let mut node = (losers.len() + index) / 2;
+            while node > 0 {
+                (winner, losers[node]) = self.play(winner, losers[node]);
+                node /= 2;
+            }
+        }
+        Ok(())
+    }
+}

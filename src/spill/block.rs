@@ -1,0 +1,137 @@
+//! A block's header, which is also its row in the index, and the sums of such headers.
+
+use byteorder::{ByteOrder, LE};
+use serde::Serialize;
+
+use super::{is_sealed, seal};
+
+pub const BLOCK_MARK: &[u8; 4] = b"MRKB";
+pub const END_MARK: &[u8; 4] = b"MRKE";
+pub const END_LEN: usize = END_MARK.len() + Totals::LEN + 4;
+pub const LONGEST_FENCE: usize = 4096;
+/// A larger block is one long record, and compressing it would double its memory.
+pub const LARGEST_COMPRESSED: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Codec {
+    #[default]
+    Stored,
+    Lz4,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BlockHeader {
+    pub partition: u32,
+    pub entries: u32,
+    pub raw_len: u32,
+    pub body_len: u32,
+    pub body_crc: u32,
+    pub records: u64,
+    pub output_bytes: u64,
+    pub codec: Codec,
+    /// Above every earlier key, and not above any from here on.
+    pub fence: Option<Vec<u8>>,
+}
+
+impl BlockHeader {
+    /// How many bytes tell the length of the whole header.
+    pub const FIXED_LEN: usize = 44;
+
+    pub fn encoded_len(&self) -> usize {
+        Self::FIXED_LEN + self.fence.as_ref().map_or(0, Vec::len) + 4
+    }
+
+    /// The length of the header and the body.
+    pub fn block_len(&self) -> u64 {
+        self.encoded_len() as u64 + u64::from(self.body_len)
+    }
+
+    /// The length of the header that starts with `fixed`. Not yet checked, but never large.
+    pub fn claimed_len(fixed: &[u8]) -> usize {
+        Self::FIXED_LEN + usize::from(LE::read_u16(&fixed[42..])).min(LONGEST_FENCE) + 4
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let fence = self.fence.as_deref().unwrap_or_default();
+        let mut bytes = vec![0; Self::FIXED_LEN];
+        bytes[..4].copy_from_slice(BLOCK_MARK);
+        LE::write_u32_into(
+            &[self.partition, self.entries, self.raw_len, self.body_len, self.body_crc],
+            &mut bytes[4..24],
+        );
+        LE::write_u64_into(&[self.records, self.output_bytes], &mut bytes[24..40]);
+        (bytes[40], bytes[41]) = (self.codec as u8, self.fence.is_some().into());
+        LE::write_u16(&mut bytes[42..], fence.len() as u16);
+        bytes.extend(fence);
+        seal(&mut bytes, 0);
+        bytes
+    }
+
+    /// Reads the header that `bytes` start with, if it is whole and sound.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let bytes = bytes.get(..Self::claimed_len(bytes.get(..Self::FIXED_LEN)?))?;
+        let mut words = [0; 5];
+        LE::read_u32_into(&bytes[4..24], &mut words);
+        let [partition, entries, raw_len, body_len, body_crc] = words;
+        let codec = match bytes[40] {
+            0 if body_len == raw_len => Codec::Stored,
+            1 if raw_len as usize <= LARGEST_COMPRESSED => Codec::Lz4,
+            _ => return None,
+        };
+        let fence = (bytes[41] == 1).then(|| bytes[Self::FIXED_LEN..bytes.len() - 4].to_vec());
+        let (records, output_bytes) = (LE::read_u64(&bytes[24..]), LE::read_u64(&bytes[32..]));
+        let header = Self { partition, entries, raw_len, body_len, body_crc, records, output_bytes, codec, fence };
+        let sound =
+            bytes.starts_with(BLOCK_MARK) && is_sealed(bytes) && entries > 0 && header.encoded_len() == bytes.len();
+        sound.then_some(header)
+    }
+
+    pub fn totals(&self) -> Totals {
+        let Self { records, output_bytes, .. } = *self;
+        let raw_bytes = self.raw_len.into();
+        Totals { blocks: 1, entries: self.entries.into(), records, output_bytes, raw_bytes, largest_block: raw_bytes }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Totals {
+    pub blocks: u64,
+    pub entries: u64,
+    pub records: u64,
+    pub output_bytes: u64,
+    pub raw_bytes: u64,
+    pub largest_block: u64,
+}
+
+impl Totals {
+    pub const LEN: usize = 48;
+
+    pub fn add(&mut self, other: Self) {
+        self.blocks = self.blocks.saturating_add(other.blocks);
+        self.entries = self.entries.saturating_add(other.entries);
+        self.records = self.records.saturating_add(other.records);
+        self.output_bytes = self.output_bytes.saturating_add(other.output_bytes);
+        self.raw_bytes = self.raw_bytes.saturating_add(other.raw_bytes);
+        self.largest_block = self.largest_block.max(other.largest_block);
+    }
+
+    pub(super) fn encode(self) -> [u8; Self::LEN] {
+        let Self { blocks, entries, records, output_bytes, raw_bytes, largest_block } = self;
+        let mut bytes = [0; Self::LEN];
+        LE::write_u64_into(&[blocks, entries, records, output_bytes, raw_bytes, largest_block], &mut bytes);
+        bytes
+    }
+
+    pub(super) fn decode(bytes: &[u8]) -> Self {
+        let mut words = [0; 6];
+        LE::read_u64_into(&bytes[..Self::LEN], &mut words);
+        let [blocks, entries, records, output_bytes, raw_bytes, largest_block] = words;
+        Self { blocks, entries, records, output_bytes, raw_bytes, largest_block }
+    }
+
+    pub(super) fn end_mark(self) -> Vec<u8> {
+        let mut bytes = [&END_MARK[..], &self.encode()].concat();
+        seal(&mut bytes, 0);
+        bytes
+    }
+}

@@ -1,0 +1,98 @@
+//! Unpacks blocks into batches, checking the order of every key.
+
+use std::io::Read;
+
+use super::reader::{Item, SpillReader};
+use crate::key::{Batch, take_length};
+use crate::sys::Result;
+use crate::sys::bytes::Padded;
+
+pub struct BlockCursor<R> {
+    pub reader: SpillReader<R>,
+    /// The place in the current block's entries, and how many of them are left.
+    at: usize,
+    left: u32,
+}
+
+enum Fault {
+    Malformed,
+    Disorder,
+}
+
+impl<R: Read> BlockCursor<R> {
+    pub fn new(reader: SpillReader<R>) -> Self {
+        Self { reader, at: 0, left: 0 }
+    }
+
+    /// Adds the next entries to `batch`, or none once the blocks have ended.
+    pub fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+        if self.left == 0 && !matches!(self.next_item()?, Item::Block(_)) {
+            return Ok(());
+        }
+        self.fill_from_block(batch)
+    }
+
+    /// Moves on to the next block, giving up what is left of this one.
+    pub fn next_item(&mut self) -> Result<Item> {
+        (self.at, self.left) = (0, 0);
+        let item = self.reader.next_item()?;
+        if let Item::Block(header) = &item {
+            self.reader.decompress(header)?;
+            self.left = header.entries;
+        }
+        Ok(item)
+    }
+
+    /// Adds the next entries of the current block to `batch`, or none at its end.
+    pub fn fill_from_block(&mut self, batch: &mut Batch) -> Result<()> {
+        let entries = self.reader.entries();
+        let (mut at, mut left) = (self.at, self.left);
+        let mut outcome = Ok(());
+        while left > 0 && outcome.is_ok() && !batch.is_full() {
+            outcome = decode_entry(entries, &mut at, batch);
+            left -= 1;
+        }
+        (self.at, self.left) = (at, left);
+        match outcome {
+            Ok(()) if left > 0 || at == entries.len() => Ok(()),
+            Ok(()) | Err(Fault::Malformed) => Err(self.reader.damage("the block's entries are malformed")),
+            Err(Fault::Disorder) => Err(self.reader.damage("the block's keys are out of order")),
+        }
+    }
+}
+
+#[inline(always)]
+fn decode_entry(entries: Padded, at: &mut usize, batch: &mut Batch) -> Result<(), Fault> {
+    let length =
+        |at: &mut usize| if *at < entries.len() { Ok(take_length(entries, at)) } else { Err(Fault::Malformed) };
+    let is_first = *at == 0;
+    let mut shared = length(at)?;
+    let key_len = shared + length(at)?;
+    let mut rest_start = *at;
+    *at += key_len - shared;
+    let head = length(at)?;
+    let payload_len = length(at)?;
+    *at += payload_len;
+
+    let before = batch.last_slot();
+    if *at > entries.len() || head > key_len || shared > before.key_len as usize {
+        return Err(Fault::Malformed);
+    }
+    if is_first {
+        if shared > 0 {
+            return Err(Fault::Malformed);
+        }
+        // Blocks are independent, but a merge wants to know what each key shares.
+        shared = batch.key_in(before).shared_with(entries.slice(rest_start..rest_start + key_len), 0);
+        rest_start += shared;
+    }
+    let rest = entries.slice(rest_start..*at);
+    let rises = (key_len > shared) & (rest.load::<1>(0) > batch.key_in(before).load::<1>(shared));
+    if !(rises | (shared == before.key_len as usize)) {
+        return Err(Fault::Disorder);
+    }
+    batch.add_slot(batch.bytes.len(), key_len, shared);
+    batch.bytes.append_within(before.start, shared);
+    batch.bytes.append(rest);
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! Packs sorted entries into blocks.
+
+use super::block::{BlockHeader, Codec, LARGEST_COMPRESSED, LONGEST_FENCE};
+use crate::key::{Entry, Layout, put_length};
+use crate::sys::Result;
+use crate::sys::bytes::Buffer;
+
+/// Takes a buffer's bytes and leaves it empty.
+pub type Drain<'a> = &'a mut dyn FnMut(&mut Buffer) -> Result<()>;
+
+/// How much smaller LZ4 must make a block to be worth its time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Compression {
+    Never,
+    /// For a disk that is about as fast as the compressor.
+    IfHalved,
+    /// For a slow or small disk, or a network: an eighth will do.
+    IfSmaller,
+}
+
+impl Compression {
+    fn largest_body(self, raw_len: usize) -> usize {
+        match self {
+            Self::Never => 0,
+            Self::IfHalved => raw_len / 2,
+            Self::IfSmaller => raw_len - raw_len / 8,
+        }
+    }
+}
+
+/// After a block that did not compress, this many are stored untried.
+const BLOCKS_BETWEEN_TRIES: u32 = 63;
+
+pub struct BlockEncoder<'a> {
+    layout: Layout,
+    block_size: usize,
+    drain_size: usize,
+    compression: Compression,
+    drain: Drain<'a>,
+    /// Finished blocks, then room for the open block's header, then its entries.
+    out: Buffer,
+    open: BlockHeader,
+    body_start: usize,
+    /// Where in `out` the open block is full. Zero while there is none.
+    body_limit: usize,
+    /// The fence for the first block: above all that came before this encoder.
+    lower_bound: Option<Vec<u8>>,
+    untried: u32,
+    compressed: Vec<u8>,
+}
+
+impl<'a> BlockEncoder<'a> {
+    pub fn new(
+        layout: Layout,
+        (block_size, drain_size): (usize, usize),
+        compression: Compression,
+        lower_bound: &[u8],
+        drain: Drain<'a>,
+    ) -> Self {
+        Self {
+            layout,
+            block_size,
+            drain_size,
+            compression,
+            drain,
+            out: Buffer::default(),
+            open: BlockHeader::default(),
+            body_start: 0,
+            body_limit: 0,
+            lower_bound: Some(lower_bound.to_vec()),
+            untried: 0,
+            compressed: Vec::new(),
+        }
+    }
+
+    /// `shared` is how many key bytes the entry shares with the one pushed before.
+    #[inline(always)]
+    pub fn push(&mut self, entry: Entry, mut shared: usize) -> Result<()> {
+        if self.out.len() >= self.body_limit || shared < self.layout.prefix_len() {
+            self.start_block(entry, shared)?;
+            shared = 0;
+        }
+        put_length(shared, &mut self.out);
+        put_length(entry.key.len() - shared, &mut self.out);
+        entry.pack(shared, &mut self.out);
+        let copies = 1 + self.layout.further_copies(entry);
+        self.open.entries += 1;
+        self.open.records += copies;
+        self.open.output_bytes += copies * self.layout.rendered_len(entry) as u64;
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.close_block();
+        (self.drain)(&mut self.out)
+    }
+
+    #[inline(never)]
+    fn start_block(&mut self, first: Entry, shared: usize) -> Result<()> {
+        self.close_block();
+        if self.out.len() >= self.drain_size {
+            (self.drain)(&mut self.out)?;
+        }
+        let key = first.key.bytes();
+        let partition = self.layout.partition(key);
+        let fence = match self.lower_bound.take() {
+            Some(bound) => Some(bound.max(self.layout.prefix(partition))),
+            None if shared < self.layout.prefix_len() => Some(self.layout.prefix(partition)),
+            None => fence(self.layout, first, shared).map(<[u8]>::to_vec),
+        };
+        self.open = BlockHeader { partition, fence, ..BlockHeader::default() };
+        self.body_start = self.out.len() + self.open.encoded_len();
+        self.body_limit = self.body_start + self.block_size;
+        self.out.resize(self.body_start);
+        Ok(())
+    }
+
+    fn close_block(&mut self) {
+        if self.open.entries == 0 {
+            return;
+        }
+        let mut header = std::mem::take(&mut self.open);
+        header.raw_len = (self.out.len() - self.body_start) as u32;
+        header.codec = self.compress();
+        let body = &self.out[self.body_start..];
+        (header.body_len, header.body_crc) = (body.len() as u32, crc32fast::hash(body));
+        self.out[self.body_start - header.encoded_len()..self.body_start].copy_from_slice(&header.encode());
+        self.body_limit = 0;
+    }
+
+    fn compress(&mut self) -> Codec {
+        let raw = &self.out[self.body_start..];
+        let largest = self.compression.largest_body(raw.len());
+        if self.untried > 0 || largest == 0 || raw.len() > LARGEST_COMPRESSED {
+            self.untried = self.untried.saturating_sub(1);
+            return Codec::Stored;
+        }
+        let room = lz4_flex::block::get_maximum_output_size(raw.len());
+        self.compressed.resize(room.max(self.compressed.len()), 0);
+        match lz4_flex::block::compress_into(raw, &mut self.compressed) {
+            Ok(len) if len <= largest => {
+                self.out.resize(self.body_start);
+                self.out.extend(&self.compressed[..len]);
+                Codec::Lz4
+            }
+            _ => {
+                // A partition's short last block says little about the next one.
+                self.untried = if raw.len() >= self.block_size { BLOCKS_BETWEEN_TRIES } else { 1 };
+                Codec::Stored
+            }
+        }
+    }
+}
+
+/// The shortest key that parts `entry` from the one before, if they may be parted.
+pub fn fence(layout: Layout, entry: Entry<'_>, shared: usize) -> Option<&[u8]> {
+    (!layout.continues(entry, shared) && shared < LONGEST_FENCE).then(|| &entry.key.bytes()[..=shared])
+}

@@ -1,0 +1,126 @@
+//! The names of spills, and folders of them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::SpillFiles;
+use crate::bail;
+use crate::sys::staged::StagedFolder;
+use crate::sys::{Context, Error, Result, shown};
+
+/// Lists the spills of a folder that a stage wrote.
+const MANIFEST: &str = "_SPILLS";
+
+/// The data file and the index file of a spill, given either of them or the name that they share.
+pub fn file_pair(name: &Path) -> (PathBuf, PathBuf) {
+    let has_suffix = name.extension().is_some_and(|suffix| suffix == "spill" || suffix == "index");
+    let stem = if has_suffix { name.with_extension("") } else { name.to_owned() };
+    (stem.with_added_extension("spill"), stem.with_added_extension("index"))
+}
+
+/// The data files that an argument stands for.
+pub fn data_files(argument: &Path) -> Result<Vec<PathBuf>> {
+    if !argument.is_dir() {
+        let data = file_pair(argument).0;
+        let is_stand_in = data.exists() || argument.extension().is_some_and(|suffix| suffix == "index");
+        return Ok(vec![if is_stand_in { data } else { argument.to_owned() }]);
+    }
+    let files = match manifest(argument)? {
+        Some(names) => names,
+        None => {
+            let is_part =
+                |path: &PathBuf| path.extension().is_some_and(|suffix| suffix == "spill" || suffix == "index");
+            let mut files: Vec<_> =
+                entries(argument)?.into_iter().filter(is_part).map(|path| file_pair(&path).0).collect();
+            files.sort();
+            files.dedup();
+            files
+        }
+    };
+    if let Some(missing) = files.iter().find(|file| !file.exists()) {
+        return Err(Error::Damage(format!(
+            "{} is missing from its folder; run the stage that made it again",
+            shown(missing)
+        )));
+    }
+    if files.is_empty() {
+        bail!("{0} holds no spills; if they are in folders of their own, give {0}/*", shown(argument));
+    }
+    Ok(files)
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    entries.context(|| format!("cannot read {}", shown(folder)))
+}
+
+/// The data files that the folder's manifest lists, if it has one.
+fn manifest(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
+    let path = folder.join(MANIFEST);
+    let text = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        text => text.context(|| format!("cannot read {}", shown(&path)))?,
+    };
+    let names = text.split(|&byte| byte == b'\n').filter(|name| !name.is_empty());
+    Ok(Some(names.map(|name| file_pair(&folder.join(OsStr::from_bytes(name))).0).collect()))
+}
+
+/// A folder of numbered spills, which appears when it is published.
+pub struct SpillFolder {
+    staged: StagedFolder,
+    count: AtomicU32,
+}
+
+impl SpillFolder {
+    pub fn create(path: &Path) -> Result<Self> {
+        let staged = StagedFolder::claim(path)?;
+        check_replaceable(staged.destination())?;
+        Ok(Self { staged, count: AtomicU32::new(0) })
+    }
+
+    /// The next spill and its number, from 0.
+    pub fn add(&self) -> Result<(u32, SpillFiles)> {
+        let number = self.count.fetch_add(1, Relaxed);
+        Ok((number, SpillFiles::create(&self.staged.path().join(spill_name(number)))?))
+    }
+
+    pub fn count(&self) -> u32 {
+        self.count.load(Relaxed)
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let names: String = (0..self.count()).map(|number| spill_name(number) + "\n").collect();
+        let destination = self.staged.destination();
+        fs::write(self.staged.path().join(MANIFEST), names)
+            .context(|| format!("cannot write {}", shown(destination)))?;
+        check_replaceable(destination)?;
+        self.staged.publish()
+    }
+}
+
+fn spill_name(number: u32) -> String {
+    format!("{number:05}")
+}
+
+/// A stage replaces an empty folder or its own earlier output, and nothing else.
+fn check_replaceable(folder: &Path) -> Result<()> {
+    if fs::symlink_metadata(folder).is_err() {
+        return Ok(());
+    }
+    let listed: std::collections::HashSet<_> =
+        manifest(folder).unwrap_or_default().unwrap_or_default().into_iter().collect();
+    let is_ours = |path: &PathBuf| {
+        let (data, index) = file_pair(path);
+        path.is_file() && (path.ends_with(MANIFEST) || (listed.contains(&data) && (*path == data || *path == index)))
+    };
+    let foreign =
+        if folder.is_dir() { entries(folder)?.into_iter().find(|path| !is_ours(path)) } else { Some(folder.into()) };
+    match foreign {
+        Some(path) => bail!("{} is in the way, and no stage wrote it; move it, or give -o a new folder", shown(&path)),
+        None => Ok(()),
+    }
+}

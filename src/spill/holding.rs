@@ -1,0 +1,142 @@
+//! Which map output a spill holds, so that a reduce can tell that it has every record once.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+
+use serde::{Deserialize, Serialize};
+
+use crate::bail;
+use crate::sys::Result;
+
+/// Written in hexadecimal, since JSON readers round large numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Id(pub u64);
+
+impl Id {
+    /// From the system's randomness, so that processes started together on many hosts still differ.
+    pub fn random() -> Self {
+        Self(RandomState::new().hash_one(()))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Self)
+    }
+}
+
+/// Consecutive pieces of the output of one run of one map.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Holding {
+    pub plan: Id,
+    pub split: u32,
+    pub splits: u32,
+    pub attempt: Id,
+    pub first_piece: u32,
+    pub last_piece: u32,
+    pub outcome: Option<Outcome>,
+}
+
+/// What a map knows once its input has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Outcome {
+    pub pieces: u32,
+    pub records: u64,
+    /// Whether any record had every field that a key starts in.
+    pub has_key_fields: bool,
+}
+
+impl Holding {
+    pub fn is_whole(&self) -> bool {
+        self.first_piece == 0
+            && self.outcome.is_some_and(|outcome| outcome.pieces.checked_sub(1) == Some(self.last_piece))
+    }
+
+    fn is_same_split(&self, other: &Self) -> bool {
+        (self.plan, self.split) == (other.plan, other.split)
+    }
+}
+
+/// What several spills hold together, with neighbouring pieces joined. Each keeps the name of one of its spills.
+pub struct Holdings<'a>(Vec<(Holding, &'a str)>);
+
+impl<'a> Holdings<'a> {
+    pub fn new(named: impl Iterator<Item = (&'a Holding, &'a str)>) -> Self {
+        let mut all: Vec<_> = named.map(|(holding, name)| (holding.clone(), name)).collect();
+        all.sort_by_key(|(holding, _)| (holding.plan, holding.split, holding.attempt, holding.first_piece));
+        all.dedup_by(|(next, _), (kept, _)| {
+            let follows = kept.last_piece.checked_add(1) == Some(next.first_piece);
+            let joins = kept.is_same_split(next) && kept.attempt == next.attempt && follows;
+            if joins {
+                (kept.last_piece, kept.outcome) = (next.last_piece, kept.outcome.or(next.outcome));
+            }
+            joins
+        });
+        Self(all)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Holding> {
+        self.0.iter().map(|pair| &pair.0)
+    }
+
+    pub fn refuse_doubles(&self, remedy: &str) -> Result<()> {
+        for [(first, first_name), (second, second_name)] in self.0.array_windows() {
+            if first.is_same_split(second)
+                && (first.attempt != second.attempt || second.first_piece <= first.last_piece)
+            {
+                let Holding { split, splits, .. } = first;
+                bail!("split {split} of {splits} is doubled, in {first_name} and {second_name}; {remedy}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Call after [`Self::refuse_doubles`].
+    pub fn refuse_gaps(&self) -> Result<()> {
+        if let Some((Holding { split, splits, .. }, name)) = self.0.iter().find(|pair| !pair.0.is_whole()) {
+            bail!(
+                "part of split {split} of {splits} is missing; give all the spills that were made with {name}, or --partial"
+            );
+        }
+        for plan in self.0.chunk_by(|a, b| a.0.plan == b.0.plan) {
+            let splits = plan[0].0.splits;
+            let in_place = plan.iter().zip(1..).take_while(|(pair, number)| pair.0.split == *number).count();
+            if let missing @ 1.. = (splits as usize).saturating_sub(plan.len()) {
+                let more = if missing > 1 { format!(", and {} more", missing - 1) } else { String::new() };
+                bail!(
+                    "split {} of {splits} is missing{more}; give the output of every map, or --partial",
+                    in_place + 1
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Splits of different plans have no order between them.
+    pub fn refuse_mixed_plans(&self) -> Result<()> {
+        match self.0.array_windows().find(|[a, b]| a.0.plan != b.0.plan) {
+            Some([(_, first), (_, second)]) => bail!(
+                "-s and -u keep input order, but {first} and {second} have none between them; \
+                 make their splits with one mr-split, or give all the files to one mr-map-spill"
+            ),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The index file: a row for each block, then one for each partition. It is read as a stream, so its size costs no
+//! memory.
+
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use byteorder::{ByteOrder, LE};
+
+use super::block::{BlockHeader, Totals};
+use super::{VERSION, damage};
+use crate::sys::output::Store;
+use crate::sys::region::Region;
+use crate::sys::{Context, Result};
+
+pub const MAGIC: &[u8; 8] = b"MRKINDEX";
+pub const HEADER_LEN: u64 = 20;
+pub const FOOTER_LEN: u64 = 20;
+
+pub fn header(identity: u64) -> Vec<u8> {
+    [&MAGIC[..], &VERSION.to_le_bytes(), &identity.to_le_bytes()].concat()
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PartitionRow {
+    pub partition: u32,
+    /// Its blocks in the data file.
+    pub data: Range<u64>,
+    /// Their rows in the index file.
+    pub rows: Range<u64>,
+    pub totals: Totals,
+}
+
+impl PartitionRow {
+    pub const LEN: usize = 36 + Totals::LEN;
+
+    fn encode(&self) -> [u8; Self::LEN] {
+        let mut bytes = [0; Self::LEN];
+        LE::write_u32(&mut bytes, self.partition);
+        LE::write_u64_into(&[self.data.start, self.data.end, self.rows.start, self.rows.end], &mut bytes[4..36]);
+        bytes[36..].copy_from_slice(&self.totals.encode());
+        bytes
+    }
+
+    pub(super) fn decode(bytes: &[u8; Self::LEN]) -> Self {
+        let range = |at: usize| LE::read_u64(&bytes[at..])..LE::read_u64(&bytes[at + 8..]);
+        Self { partition: LE::read_u32(bytes), data: range(4), rows: range(20), totals: Totals::decode(&bytes[36..]) }
+    }
+
+    /// Takes in the row that follows this one.
+    pub(super) fn extend(&mut self, next: &Self) {
+        (self.data.end, self.rows.end) = (next.data.end, next.rows.end);
+        self.totals.add(next.totals);
+    }
+}
+
+/// Reads the rows of blocks: each block's offset and header.
+pub struct IndexRows {
+    name: Arc<str>,
+    rows: BufReader<Region>,
+    offset: u64,
+}
+
+impl IndexRows {
+    /// `offset` is where `rows` start in the index file.
+    pub(super) fn new(name: Arc<str>, rows: Region, offset: u64) -> Self {
+        Self { name, rows: BufReader::with_capacity(rows.len().clamp(1, 4096) as usize, rows), offset }
+    }
+
+    pub fn next_row(&mut self) -> Result<Option<(u64, BlockHeader)>> {
+        let failed = || format!("cannot read the index of {}", self.name);
+        if self.rows.fill_buf().context(failed)?.is_empty() {
+            return Ok(None);
+        }
+        let mut row = vec![0; 8 + BlockHeader::FIXED_LEN];
+        let read = self.rows.read_exact(&mut row).and_then(|()| {
+            row.resize(8 + BlockHeader::claimed_len(&row[8..]), 0);
+            self.rows.read_exact(&mut row[8 + BlockHeader::FIXED_LEN..])
+        });
+        read.context(failed)?;
+        let damaged = || damage(&format!("the index of {}", self.name), self.offset, "a block's row is damaged");
+        let header = BlockHeader::decode(&row[8..]).ok_or_else(damaged)?;
+        self.offset += row.len() as u64;
+        Ok(Some((LE::read_u64(&row), header)))
+    }
+}
+
+/// Sums the rows of blocks into the rows of their partitions.
+pub fn partition_rows(mut blocks: IndexRows, mut take: impl FnMut(PartitionRow) -> Result<()>) -> Result<()> {
+    let mut open: Option<PartitionRow> = None;
+    let mut row_start = blocks.offset;
+    while let Some((offset, block)) = blocks.next_row()? {
+        let (data, rows) = (offset..offset.saturating_add(block.block_len()), row_start..blocks.offset);
+        let row = PartitionRow { partition: block.partition, data, rows, totals: block.totals() };
+        row_start = blocks.offset;
+        match &mut open {
+            Some(open) if open.partition == row.partition => open.extend(&row),
+            _ => open.replace(row).map_or(Ok(()), &mut take)?,
+        }
+    }
+    open.map_or(Ok(()), take)
+}
+
+pub(super) struct IndexWriter<'a> {
+    store: &'a mut dyn Store,
+    pending: Vec<u8>,
+    crc: crc32fast::Hasher,
+}
+
+impl<'a> IndexWriter<'a> {
+    pub fn new(store: &'a mut dyn Store, identity: u64) -> Self {
+        Self { store, pending: header(identity), crc: crc32fast::Hasher::new() }
+    }
+
+    pub fn add_block(&mut self, offset: u64, header: &[u8]) -> Result<()> {
+        self.pending.extend(offset.to_le_bytes());
+        self.append(header)
+    }
+
+    /// The partitions' rows come from reading back the blocks', since there may be too many to keep.
+    pub fn finish(mut self, data_len: u64) -> Result<()> {
+        self.flush()?;
+        let blocks = self.store.contents()?.slice(HEADER_LEN..u64::MAX);
+        let mut partitions = 0u64;
+        partition_rows(IndexRows::new("a new spill".into(), blocks, HEADER_LEN), |row| {
+            partitions += 1;
+            self.append(&row.encode())
+        })?;
+        self.pending.extend([partitions, data_len].iter().flat_map(|number| number.to_le_bytes()));
+        self.crc.update(&self.pending);
+        self.pending.extend(self.crc.finalize().to_le_bytes());
+        self.store.write(&self.pending)
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.pending.extend(bytes);
+        if self.pending.len() >= 32 << 10 { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.crc.update(&self.pending);
+        self.store.write(&self.pending)?;
+        self.pending.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! The spills that a stage was given, which must have been made alike.
+
+use std::path::{Path, PathBuf};
+
+use super::holding::Holdings;
+use super::{Item, Segment, Spill, SpillReader, folder, write_to_scratch};
+use crate::bail;
+use crate::record::Input;
+use crate::spec::Spec;
+use crate::sys::counters::Counter;
+use crate::sys::output::Outlet;
+use crate::sys::scratch::Scratch;
+use crate::sys::{Result, shown};
+
+/// Opens the spills of one argument: a spill, a folder of them, or a stream. A failure to open one does not stop the
+/// others from being tried.
+pub fn open_all<'a>(argument: &Path, scratch: &'a Scratch) -> Box<dyn Iterator<Item = Result<Spill>> + 'a> {
+    let is_stream = argument.as_os_str() == "-"
+        || argument.starts_with("/dev/fd")
+        || argument == Path::new("/dev/stdin")
+        || argument.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir());
+    if is_stream {
+        let mut spills = Vec::new();
+        let ending = spool(argument, scratch, &mut spills);
+        return Box::new(spills.into_iter().map(Ok).chain(ending.err().map(Err)));
+    }
+    match folder::data_files(argument) {
+        Ok(files) => Box::new(files.into_iter().map(|file| Spill::open(&file))),
+        Err(error) => Box::new(std::iter::once(Err(error))),
+    }
+}
+
+/// Copies each spill of a stream to scratch, which gives it an index.
+fn spool(argument: &Path, scratch: &Scratch, spills: &mut Vec<Spill>) -> Result<()> {
+    let progress = Counter::default();
+    let source = Input::from_arguments(vec![argument.into()])[0].open(false, &progress)?;
+    let name = if argument.as_os_str() == "-" { "standard input".to_owned() } else { shown(argument).to_string() };
+    let mut reader = SpillReader::new(name.as_str().into(), source.reader, 0);
+    loop {
+        let description = reader.header()?.description;
+        spills.push(write_to_scratch(scratch, &name, &description, |writer| {
+            loop {
+                match reader.next_item()? {
+                    Item::Block(_) => writer.write(reader.item_bytes())?,
+                    Item::End(totals) if totals == writer.totals() => return Ok(()),
+                    Item::End(_) => return Err(reader.damage("the blocks do not add up to the end mark's totals")),
+                    Item::Nothing => return Err(reader.damage("the spill is cut short")),
+                }
+            }
+        })?);
+        if reader.is_at_end()? {
+            return Ok(());
+        }
+    }
+}
+
+/// At least one spill, all with one spec.
+pub struct SpillSet(Vec<Spill>);
+
+impl SpillSet {
+    pub fn open(arguments: &[PathBuf], scratch: &Scratch) -> Result<Self> {
+        let spills: Vec<_> =
+            arguments.iter().flat_map(|argument| open_all(argument, scratch)).collect::<Result<_>>()?;
+        let Some(first) = spills.first() else { bail!("no spills were given; name some, or - for a stream") };
+        if let Some(odd) = spills.iter().find(|spill| spill.description.spec != first.description.spec) {
+            let [first, odd] = [first, odd].map(|spill| format!("{} ({})", spill.name, spill.description.spec));
+            bail!("{first} and {odd} were made with different settings; run the maps again with the same ones");
+        }
+        Ok(Self(spills))
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.0[0].description.spec
+    }
+
+    pub fn spills(&self) -> &[Spill] {
+        &self.0
+    }
+
+    /// Keeps the spills that speak for `partition`.
+    pub fn narrow(&mut self, partition: u32) -> Result<()> {
+        let (count, first) = (self.spec().partitions, self.0[0].name.clone());
+        if partition >= count {
+            bail!("{first} has no partition {partition}; choose from 0 to {}", count - 1);
+        }
+        self.0.retain(|spill| spill.description.partitions().contains(&partition));
+        if self.0.is_empty() {
+            bail!("{first} was fetched for another partition than {partition}; fetch that one too");
+        }
+        Ok(())
+    }
+
+    /// The partitions that some spill was fetched for, in order.
+    pub fn fetched_partitions(&self) -> Vec<u32> {
+        let mut partitions: Vec<_> = self.0.iter().filter_map(|spill| spill.description.only_partition).collect();
+        partitions.sort_unstable();
+        partitions.dedup();
+        partitions
+    }
+
+    /// Whether some spill has every partition.
+    pub fn has_unfetched(&self) -> bool {
+        self.0.iter().any(|spill| spill.description.only_partition.is_none())
+    }
+
+    /// The spills that speak for `partition`, or without one, those that speak for all.
+    fn speaking_for(&self, partition: Option<u32>) -> impl Iterator<Item = &Spill> {
+        self.0.iter().filter(move |spill| [None, partition].contains(&spill.description.only_partition))
+    }
+
+    pub fn holdings(&self, partition: Option<u32>) -> Holdings<'_> {
+        let spills = self.speaking_for(partition);
+        Holdings::new(spills.flat_map(|spill| spill.description.holds.iter().map(|holding| (holding, &*spill.name))))
+    }
+
+    /// The blocks of one partition, or of all.
+    pub fn segments(&self, partition: Option<u32>) -> Result<Vec<Segment>> {
+        let wanted =
+            |spill: &&Spill| partition.is_none_or(|partition| spill.description.partitions().contains(&partition));
+        self.0.iter().filter(wanted).map(|spill| spill.segment(partition)).collect()
+    }
+}

@@ -1,0 +1,77 @@
+//! `mr-reduce`: merges spills, and passes each partition's records through the reducer.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use crate::sort::{Engine, Form, Resources};
+use crate::spec::Ties;
+use crate::spill::SpillSet;
+use crate::sys::bytes::Buffer;
+use crate::sys::command::UserCommand;
+use crate::sys::output::Outlet;
+use crate::sys::{Context, Result};
+
+pub struct ReduceTask {
+    pub spills: Vec<PathBuf>,
+    /// Without one, every partition that the spills hold, in turn.
+    pub partition: Option<u32>,
+    pub reducer: Option<UserCommand>,
+    /// Whether splits may be missing or doubled.
+    pub partial: bool,
+}
+
+pub fn run(task: &ReduceTask, resources: &Resources, outlet: &mut dyn Outlet) -> Result<()> {
+    let mut set = SpillSet::open(&task.spills, &resources.scratch)?;
+    let fetched = match task.partition {
+        Some(partition) => set.narrow(partition).map(|()| vec![partition])?,
+        None => set.fetched_partitions(),
+    };
+    let takes_all = task.partition.is_none() && set.has_unfetched();
+    // Partitions that nothing was fetched for all have the same spills, so one check serves them.
+    let others = (takes_all && fetched.len() < set.spec().partitions as usize).then_some(None);
+    for partition in fetched.iter().copied().map(Some).chain(others) {
+        check_holdings(&set, partition, task.partial)?;
+    }
+
+    let engine = Engine::new(set.spec(), resources);
+    if takes_all && task.reducer.is_none() {
+        return engine.merge(set.segments(None)?, Form::Records, outlet);
+    }
+    for partition in if takes_all { (0..set.spec().partitions).collect() } else { fetched } {
+        let segments = set.segments(Some(partition))?;
+        match &task.reducer {
+            None => engine.merge(segments, Form::Records, outlet)?,
+            Some(reducer) => reducer
+                .clone()
+                .with_variable("MR_PARTITION", partition.to_string())
+                .pipe_through(|input| engine.merge(segments, Form::Records, input), |output| copy(output, outlet))?,
+        }
+    }
+    Ok(())
+}
+
+fn check_holdings(set: &SpillSet, partition: Option<u32>, partial: bool) -> Result<()> {
+    let holdings = set.holdings(partition);
+    if set.spec().ties == Ties::InputOrder {
+        holdings.refuse_mixed_plans()?;
+    }
+    if partial {
+        return Ok(());
+    }
+    holdings.refuse_doubles("leave one out, or give --partial")?;
+    holdings.refuse_gaps()?;
+    let outcomes = || holdings.iter().filter_map(|holding| holding.outcome);
+    if outcomes().any(|outcome| outcome.records > 0) && !outcomes().any(|outcome| outcome.has_key_fields) {
+        return super::refuse_absent_key(set.spec());
+    }
+    Ok(())
+}
+
+fn copy(mut output: impl Read, outlet: &mut dyn Outlet) -> Result<()> {
+    let mut chunk = Buffer::default();
+    while chunk.read_from(&mut output, 256 << 10).context(|| "cannot read the reducer's output")? > 0 {
+        outlet.write(&chunk)?;
+        chunk.clear();
+    }
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! `mr-split`: lists the splits of some files, or prints the records of one.
+
+use std::path::PathBuf;
+
+use crate::record::Chunks;
+use crate::record::split::{self, Split};
+use crate::spec::Framing;
+use crate::sys::Result;
+use crate::sys::counters::Counter;
+use crate::sys::output::Outlet;
+
+pub const DEFAULT_SIZE: u64 = 128 << 20;
+
+pub fn plan(paths: &[PathBuf], size: u64, framing: Framing) -> Result<Vec<Split>> {
+    split::plan(&split::list(paths)?.files, size, framing)
+}
+
+pub fn cat(split: &Split, outlet: &mut dyn Outlet) -> Result<()> {
+    super::copy_records(Chunks::of_inputs(split.framing, &split.inputs(), true, &Counter::default()), outlet)
+}

@@ -1,0 +1,262 @@
+//! Byte strings that may be read and written a little past their end.
+//!
+//! Records are short and of mixed length, so an exact copy or comparison spends most of its time on mispredicted
+//! branches. With [`PAD`] spare bytes after every string, both go in whole vectors.
+
+use std::io::{self, Read};
+use std::ops::{Deref, DerefMut, Range};
+
+pub const PAD: usize = 64;
+const STEP: usize = 32;
+
+/// A byte string followed by at least [`PAD`] readable bytes of no meaning.
+#[derive(Clone, Copy)]
+pub struct Padded<'a> {
+    room: &'a [u8],
+    len: usize,
+}
+
+impl<'a> Padded<'a> {
+    pub const EMPTY: Padded<'static> = Padded { room: &[0; PAD], len: 0 };
+
+    /// The first `len` bytes of `room`.
+    #[inline(always)]
+    pub fn new(room: &'a [u8], len: usize) -> Self {
+        assert!(room.len() >= PAD && len <= room.len() - PAD);
+        Self { room, len }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.room[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        Self { room: &self.room[range.start..], len: range.end - range.start }
+    }
+
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        self.slice(count..self.len)
+    }
+
+    /// `N` bytes from `at`, which may be the end. Those past the end mean nothing.
+    #[inline(always)]
+    pub fn load<const N: usize>(self, at: usize) -> [u8; N] {
+        const { assert!(N <= PAD) };
+        assert!(at <= self.len);
+        self.room[at..at + N].try_into().unwrap()
+    }
+
+    /// Eight bytes from `at` as a number that compares as they do, with zeros past the end.
+    #[inline(always)]
+    pub fn word(self, at: usize) -> u64 {
+        const KEEP: [u64; 9] = {
+            let mut masks = [u64::MAX; 9];
+            let mut bytes = 0;
+            while bytes < 8 {
+                masks[bytes] = !(u64::MAX >> (8 * bytes));
+                bytes += 1;
+            }
+            masks
+        };
+        u64::from_be_bytes(self.load(at)) & KEEP[(self.len - at).min(8)]
+    }
+
+    /// The length of the prefix shared with `other`, given that the first `known` bytes are.
+    #[inline(always)]
+    pub fn shared_with(self, other: Padded, known: usize) -> usize {
+        let limit = self.len.min(other.len);
+        let mut at = known;
+        while at < limit {
+            let same =
+                wide::u8x16::from_array(self.load(at)).simd_eq(wide::u8x16::from_array(other.load(at))).to_bitmask();
+            if same != 0xFFFF {
+                return limit.min(at + same.trailing_ones() as usize);
+            }
+            at += 16;
+        }
+        limit
+    }
+}
+
+/// A growing byte string that keeps its padding.
+pub struct Buffer {
+    room: Vec<u8>,
+    len: usize,
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl Buffer {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { room: vec![0; capacity + PAD], len: 0 }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn capacity(&self) -> usize {
+        self.room.len() - PAD
+    }
+
+    #[inline(always)]
+    pub fn padded(&self) -> Padded<'_> {
+        Padded::new(&self.room, self.len)
+    }
+
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Empties the buffer, and gives back the memory if a long record grew it far past `usual`.
+    pub fn reset(&mut self, usual: usize) {
+        self.len = 0;
+        if self.capacity() > 4 * usual {
+            *self = Self::with_capacity(usual);
+        }
+    }
+
+    /// Sets the length. Any bytes that this adds are for the caller to fill in.
+    #[inline(always)]
+    pub fn resize(&mut self, len: usize) {
+        self.reserve(len.saturating_sub(self.len));
+        self.len = len;
+    }
+
+    #[inline(always)]
+    pub fn reserve(&mut self, more: usize) {
+        if more > self.capacity() - self.len {
+            self.grow(more);
+        }
+    }
+
+    /// Takes fresh zeroed memory, whose pages count against the budget only once they are written.
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, more: usize) {
+        let needed = self.len + more;
+        let mut room = vec![0; needed + needed / 2 + 2 * PAD];
+        room[..self.len].copy_from_slice(&self.room[..self.len]);
+        self.room = room;
+    }
+
+    /// Appends the first `count` of `bytes`.
+    #[inline(always)]
+    pub fn put<const N: usize>(&mut self, bytes: [u8; N], count: usize) {
+        const { assert!(N <= PAD) };
+        self.reserve(count);
+        self.room[self.len..self.len + N].copy_from_slice(&bytes);
+        self.len += count;
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, byte: u8) {
+        self.put([byte], 1);
+    }
+
+    #[inline(always)]
+    pub fn append(&mut self, from: Padded) {
+        self.reserve(from.len);
+        if from.len > 8 * STEP {
+            self.room[self.len..self.len + from.len].copy_from_slice(from.bytes());
+        } else {
+            let mut at = 0;
+            loop {
+                self.room[self.len + at..][..STEP].copy_from_slice(&from.load::<STEP>(at));
+                at += STEP;
+                if at >= from.len {
+                    break;
+                }
+            }
+        }
+        self.len += from.len;
+    }
+
+    /// Appends a copy of `count` bytes that the buffer holds from `start`.
+    #[inline(always)]
+    pub fn append_within(&mut self, start: usize, count: usize) {
+        assert!(start <= self.len && count <= self.len - start);
+        self.reserve(count);
+        if count > STEP {
+            self.room.copy_within(start..start + count, self.len);
+        } else {
+            self.room.copy_within(start..start + STEP, self.len);
+        }
+        self.len += count;
+    }
+
+    pub fn extend(&mut self, bytes: &[u8]) {
+        let start = self.len;
+        self.resize(start + bytes.len());
+        self[start..].copy_from_slice(bytes);
+    }
+
+    pub fn drop_front(&mut self, count: usize) {
+        self.room.copy_within(count..self.len, 0);
+        self.len -= count;
+    }
+
+    /// Appends what one read of up to `most` bytes gives, and returns its length.
+    pub fn read_from(&mut self, reader: &mut (impl Read + ?Sized), most: usize) -> io::Result<usize> {
+        self.reserve(most);
+        loop {
+            match reader.read(&mut self.room[self.len..self.len + most]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+                Ok(count) => {
+                    self.len += count.min(most);
+                    return Ok(count);
+                }
+            }
+        }
+    }
+}
+
+impl From<&[u8]> for Buffer {
+    fn from(bytes: &[u8]) -> Self {
+        let mut buffer = Self::with_capacity(bytes.len());
+        buffer.extend(bytes);
+        buffer
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.room[..self.len]
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.room[..self.len]
+    }
+}

@@ -1,0 +1,60 @@
+//! Figures that the work updates as it goes, for progress bars and reports.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::threads::lock;
+
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    /// Adds `amount` and returns the value before.
+    pub fn add(&self, amount: u64) -> u64 {
+        self.0.fetch_add(amount, Relaxed)
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// How far a phase has come, in bytes. A total of zero is unknown.
+#[derive(Default)]
+pub struct Gauge {
+    pub done: Counter,
+    pub total: Counter,
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub reading: Gauge,
+    /// Merges of runs into longer runs.
+    pub merging: Gauge,
+    /// The last merge.
+    pub writing: Gauge,
+    pub runs_spilled: Counter,
+    output: Mutex<OutputState>,
+}
+
+#[derive(Default)]
+struct OutputState {
+    has_begun: bool,
+    callback: Option<Box<dyn FnOnce() + Send>>,
+}
+
+impl Counters {
+    /// Has `callback` called before the first output is written, or now if some has been.
+    pub fn before_output(&self, callback: impl FnOnce() + Send + 'static) {
+        let mut output = lock(&self.output);
+        if output.has_begun { callback() } else { output.callback = Some(Box::new(callback)) }
+    }
+
+    pub fn begin_output(&self) {
+        let mut output = lock(&self.output);
+        output.has_begun = true;
+        if let Some(callback) = output.callback.take() {
+            callback();
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! How much memory, how many cores and how many open files this process may use.
+
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rustix::process::{Resource, getrlimit};
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The tightest of RAM, the cgroup's limit, the rlimits and the Slurm allocation, in bytes.
+pub fn memory() -> u64 {
+    let system = rustix::system::sysinfo();
+    let ram = system.totalram as u64 * u64::from(system.mem_unit);
+    let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let cgroup = cgroup_memory(Path::new("/sys/fs/cgroup"), &cgroups);
+    let slurm = slurm_memory(|name| std::env::var(name).ok()?.parse().ok());
+    [cgroup, slurm, address_space()].into_iter().flatten().fold(ram, u64::min)
+}
+
+/// The limit past which an allocation fails, even one that is never touched.
+pub fn address_space() -> Option<u64> {
+    [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current).min()
+}
+
+/// The lowest limit on our cgroup or any above it, in either version of the hierarchy.
+fn cgroup_memory(root: &Path, membership: &str) -> Option<u64> {
+    let limits = membership.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let (mount, files) = match controllers {
+            "" => ("", &["memory.max", "memory.high"][..]),
+            _ if controllers.split(',').any(|name| name == "memory") => ("memory", &["memory.limit_in_bytes"][..]),
+            _ => return None,
+        };
+        let groups = Path::new(path.trim_start_matches('/')).ancestors();
+        let paths = groups.flat_map(|group| files.iter().map(move |file| root.join(mount).join(group).join(file)));
+        paths.filter_map(|path| fs::read_to_string(path).ok()?.trim().parse::<u64>().ok()).min()
+    });
+    limits.min()
+}
+
+/// Slurm gives megabytes, and 0 for the whole node.
+fn slurm_memory(variable: impl Fn(&str) -> Option<u64>) -> Option<u64> {
+    let by_cpu = || Some(variable("SLURM_MEM_PER_CPU")?.saturating_mul(variable("SLURM_CPUS_ON_NODE").unwrap_or(1)));
+    let megabytes = variable("SLURM_MEM_PER_NODE").or_else(by_cpu)?;
+    (megabytes > 0).then_some(megabytes.saturating_mul(1 << 20))
+}
+
+/// Descriptors that may be held for long. The rest are for standard streams, outputs, commands and brief opens.
+static SPARE_DESCRIPTORS: LazyLock<AtomicUsize> = LazyLock::new(|| {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize;
+    let open = fs::read_dir("/proc/self/fd").map_or(4, Iterator::count);
+    AtomicUsize::new(limit.saturating_sub(open + 6) / 2)
+});
+
+pub fn spare_descriptors() -> usize {
+    SPARE_DESCRIPTORS.load(Relaxed)
+}
+
+/// The right to hold one descriptor open.
+pub struct DescriptorPermit(());
+
+impl DescriptorPermit {
+    pub fn take() -> Option<Self> {
+        SPARE_DESCRIPTORS.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(1)).ok().map(|_| Self(()))
+    }
+}
+
+impl Drop for DescriptorPermit {
+    fn drop(&mut self) {
+        SPARE_DESCRIPTORS.fetch_add(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_cgroup_limits_its_children() {
+        let root = tempfile::tempdir().unwrap();
+        let files = [
+            ("job/memory.max", "5000\n"),
+            ("job/step/memory.max", "max\n"),
+            ("memory/old/memory.limit_in_bytes", "70"),
+        ];
+        for (file, limit) in files {
+            let path = root.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, limit).unwrap();
+        }
+        assert_eq!(cgroup_memory(root.path(), "0::/job/step\n"), Some(5000));
+        assert_eq!(cgroup_memory(root.path(), "4:cpu,memory:/old/task\n0::/\n"), Some(70));
+        assert_eq!(cgroup_memory(root.path(), "4:cpu:/old\n"), None);
+    }
+
+    #[test]
+    fn slurm_memory_is_by_node_or_by_cpu() {
+        let with =
+            |set: &[(&str, u64)]| slurm_memory(|name| set.iter().find(|(key, _)| *key == name).map(|pair| pair.1));
+        assert_eq!(with(&[("SLURM_MEM_PER_NODE", 2)]), Some(2 << 20));
+        assert_eq!(with(&[("SLURM_MEM_PER_CPU", 2), ("SLURM_CPUS_ON_NODE", 3)]), Some(6 << 20));
+        assert_eq!(with(&[("SLURM_MEM_PER_NODE", 0)]), None);
+    }
+}

@@ -1,0 +1,71 @@
+//! Large blocks of memory, taken from and given back to the kernel directly so that `-S` is what the process holds.
+
+use std::ops::{Deref, DerefMut, Range};
+
+use memmap2::{Advice, MmapMut, UncheckedAdvice};
+
+use super::{Context, Result};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Zeroed, page-aligned memory that costs nothing until it is written.
+pub struct Arena(MmapMut);
+
+impl Arena {
+    pub fn new(size: usize) -> Result<Self> {
+        let map = MmapMut::map_anon(size).context(|| format!("cannot take {size} bytes of memory"))?;
+        // A sort buffer fills from both ends. Small pages there spare a small input the clearing of two huge ones.
+        let edge = HUGE_PAGE / 8;
+        if size > 2 * HUGE_PAGE {
+            // Only a hint: the kernel may have no huge pages.
+            let _ = map.advise_range(Advice::HugePage, edge, (size - 2 * edge) & !(edge - 1));
+        }
+        Ok(Self(map))
+    }
+
+    /// Gives the whole pages in `range` back to the kernel. They read as zeros afterwards.
+    #[allow(unsafe_code)]
+    pub fn release(&mut self, range: Range<usize>) {
+        let page = rustix::param::page_size();
+        let (start, end) = (range.start.next_multiple_of(page), range.end.min(self.len()) / page * page);
+        if start < end {
+            // SAFETY: this zeroes the pages, which is a write. `&mut self` shows that nothing borrows them.
+            // Gain: half-used buffers stay in memory for the merge instead of being spilled.
+            let _ = unsafe { self.0.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start) };
+        }
+    }
+}
+
+impl Deref for Arena {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for Arena {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+/// Starts loading the cache line of `bytes[at]`. `at` may be out of bounds.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch(bytes: &[u8], at: usize) {
+    let address = bytes.as_ptr().wrapping_add(at);
+    // SAFETY: a prefetch is a hint. It accesses no memory and never faults, whatever the address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}

@@ -1,0 +1,18 @@
+//! What the programs need from the machine. Nothing here knows about records or keys.
+
+pub mod bytes;
+pub mod cleanup;
+pub mod command;
+pub mod counters;
+pub mod error;
+pub mod limits;
+pub mod memory;
+pub mod output;
+pub mod region;
+pub mod scan;
+pub mod scratch;
+pub mod staged;
+pub mod stdio;
+pub mod threads;
+
+pub use error::{Context, Error, Result, shown};

@@ -1,0 +1,181 @@
+//! Where a program's result goes: a stream that is just written, or a file that is replaced whole.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, Advice, XattrFlags};
+
+use super::region::{Region, SharedFile};
+use super::staged::{self, StagedFile};
+use super::stdio::{self, Stream, Target};
+use super::{Context, Result, shown};
+
+/// Takes bytes in order, from one thread at a time.
+pub trait Outlet: Send {
+    fn write(&mut self, bytes: &[u8]) -> Result<()>;
+}
+
+/// An outlet whose bytes so far can be read back.
+pub trait Store: Outlet {
+    fn contents(&self) -> Result<Region>;
+}
+
+impl Outlet for Vec<u8> {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
+/// How much of a file that must be synced is written before its write-back is started.
+const WRITE_BACK_STEP: u64 = 16 << 20;
+
+pub struct Output {
+    name: String,
+    kind: Kind,
+    written: u64,
+}
+
+enum Kind {
+    Stream(Stream),
+    /// A FIFO or a device. Opening one may block until our input has been read, so that waits for the first write.
+    Unopened(PathBuf),
+    New(StagedFile),
+    Replacement(StagedFile, PathBuf),
+}
+
+impl Output {
+    /// Standard output if there is no `path`.
+    pub fn create(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else {
+            let stdout = stdio::stdout().context(|| "cannot write standard output")?;
+            return Ok(Self::stream("standard output", stdout));
+        };
+        let name = shown(path).to_string();
+        let failed = || format!("cannot write {name}");
+        let kind = match stdio::resolve(path).context(failed)? {
+            Target::Descriptor(file) => Kind::Stream(Stream::new(file)),
+            Target::Path(real) => match fs::metadata(path) {
+                Ok(old) if old.is_file() => {
+                    rustix::fs::access(&real, Access::WRITE_OK).context(failed)?;
+                    Kind::Replacement(StagedFile::claim(&real, 0o600)?, real)
+                }
+                Ok(old) if old.is_dir() => return Err(rustix::io::Errno::ISDIR).context(failed),
+                Ok(_) => Kind::Unopened(path.to_owned()),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Kind::New(StagedFile::claim(&real, 0o666)?),
+                Err(error) => return Err(error).context(failed),
+            },
+        };
+        Ok(Self { name, kind, written: 0 })
+    }
+
+    /// Writes straight to an open file or pipe.
+    pub fn stream(name: impl ToString, file: impl Into<std::os::fd::OwnedFd>) -> Self {
+        Self { name: name.to_string(), kind: Kind::Stream(Stream::new(file)), written: 0 }
+    }
+
+    /// Writes a file that is not synced even when it replaces one, since it can be made again.
+    pub fn unsynced(path: &Path) -> Result<Self> {
+        Ok(Self { name: shown(path).to_string(), kind: Kind::New(StagedFile::claim(path, 0o666)?), written: 0 })
+    }
+
+    /// Whether the bytes go to a file, and not to something that may be showing them on a terminal.
+    pub fn is_file(&self) -> bool {
+        match &self.kind {
+            Kind::Stream(stream) => stream.0.metadata().is_ok_and(|status| status.is_file()),
+            Kind::Unopened(_) => false,
+            Kind::New(_) | Kind::Replacement(..) => true,
+        }
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.kind {
+            Kind::Stream(stream) => stream.write_all(bytes),
+            Kind::Unopened(path) => {
+                self.kind = Kind::Stream(Stream::new(OpenOptions::new().write(true).open(path)?));
+                self.write_all(bytes)
+            }
+            Kind::New(staged) => staged.file.write_all(bytes),
+            Kind::Replacement(staged, _) => {
+                staged.file.write_all(bytes)?;
+                start_write_back(&staged.file, self.written, bytes.len());
+                Ok(())
+            }
+        }
+    }
+
+    /// Ends the output. Dropping it instead leaves the destination as it was.
+    pub fn finish(mut self) -> Result<()> {
+        self.write(&[])?;
+        let failed = || format!("cannot write {}", self.name);
+        match self.kind {
+            Kind::Stream(stream) => staged::close(stream.0).context(failed),
+            Kind::Unopened(_) => Ok(()),
+            Kind::New(staged) => staged.publish(),
+            Kind::Replacement(staged, old) => {
+                copy_permissions(&old, &staged.file).and_then(|()| staged.file.sync_all()).context(failed)?;
+                staged.publish()?;
+                staged::sync_folder(stdio::folder_of(&old));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Outlet for Output {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.write_all(bytes).context(|| format!("cannot write {}", self.name))?;
+        self.written += bytes.len() as u64;
+        Ok(())
+    }
+}
+
+impl Store for Output {
+    fn contents(&self) -> Result<Region> {
+        let file = match &self.kind {
+            Kind::New(staged) | Kind::Replacement(staged, _) => staged.file.try_clone(),
+            Kind::Stream(_) | Kind::Unopened(_) => Err(io::ErrorKind::NotSeekable.into()),
+        };
+        let file = file.context(|| format!("cannot read {}", self.name))?;
+        let mut region = Region::default();
+        region.append(&SharedFile::held(self.name.clone(), file, None), 0..self.written);
+        Ok(region)
+    }
+}
+
+/// Lets the disk work while we do, so that the final sync has little left to wait for. On Linux this advice starts
+/// the write-back of dirty pages and drops only clean ones.
+fn start_write_back(file: &File, written: u64, added: usize) {
+    let step_start = |offset: u64| offset / WRITE_BACK_STEP * WRITE_BACK_STEP;
+    let (start, end) = (step_start(written), step_start(written + added as u64));
+    if let Some(len) = std::num::NonZero::new(end - start) {
+        let _ = rustix::fs::fadvise(file, start, Some(len), Advice::DontNeed);
+    }
+}
+
+/// Gives `new` the owner, group, mode and ACL of `old`. What cannot be kept never lets more people in.
+fn copy_permissions(old: &Path, new: &File) -> io::Result<()> {
+    const ACL: &str = "system.posix_acl_access";
+    let Ok(status) = fs::metadata(old) else { return Ok(()) };
+    let mut mode = status.mode() & 0o7777;
+    if fchown(new, Some(status.uid()), None).is_err() {
+        mode &= !0o4000;
+    }
+    if fchown(new, None, Some(status.gid())).is_err() {
+        let others = mode & 0o7;
+        mode &= !0o2070 | (others << 3);
+    }
+    let mut acl = vec![0; 1 << 16];
+    match rustix::fs::getxattr(old, ACL, &mut acl[..]) {
+        Ok(len) => rustix::fs::fsetxattr(new, ACL, &acl[..len], XattrFlags::empty())?,
+        // The new file may have inherited one from its folder.
+        Err(_) => _ = rustix::fs::fremovexattr(new, ACL),
+    }
+    match new.set_permissions(fs::Permissions::from_mode(mode)) {
+        // A file system without modes refuses to change them.
+        Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported) => Ok(()),
+        result => result,
+    }
+}
