@@ -26,7 +26,10 @@ const TROUBLE: u8 = 2;
 
 /// Runs one program.
 pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
-    let command = Flags::command().version(env!("CARGO_PKG_VERSION")).args_override_self(true).infer_long_args(true);
+    // -V is a way to compare, so --version has no short form.
+    let version = clap::Arg::new("version").long("version").action(clap::ArgAction::Version).help("Print version");
+    let command = Flags::command().version(env!("CARGO_PKG_VERSION")).disable_version_flag(true);
+    let command = command.arg(version.help_heading(None)).args_override_self(true).infer_long_args(true);
     let name = command.get_name().to_owned();
     let complain = move |message: &dyn std::fmt::Display| {
         _ = std::io::stderr().write_all(format!("{name}: {message}\n").as_bytes())
@@ -39,6 +42,7 @@ pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
         }
     }));
     cleanup::survive_file_size_limit();
+    crate::sys::memory::tame_allocator();
 
     match parse(command).and_then(|flags| flags.map_or(Ok(()), main)) {
         Ok(()) => ExitCode::SUCCESS,

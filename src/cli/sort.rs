@@ -16,7 +16,7 @@ use crate::sys::{Error, Result, shown};
 /// Compressed input is read directly. Without -k the key is the whole line, and without -t a field is a run of
 /// blanks and the word after it.
 #[derive(clap::Parser)]
-#[command(name = "mr-sort", disable_help_flag = true, disable_version_flag = true)]
+#[command(name = "mr-sort", disable_help_flag = true)]
 #[command(mut_arg("human_numeric_sort", |flag| flag.short('h')))]
 #[command(after_help = "Example:\n  mr-sort -S 256M -k1,1 -k2,2n reads.bed.gz -o sorted.bed")]
 pub struct Flags {
@@ -45,9 +45,6 @@ pub struct Flags {
     /// Print help
     #[arg(long, action = clap::ArgAction::HelpShort)]
     help: (),
-    /// Print version
-    #[arg(long, action = clap::ArgAction::Version)]
-    version: (),
     #[command(flatten)]
     keys: KeyFlags,
     #[command(flatten)]

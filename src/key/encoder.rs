@@ -28,41 +28,66 @@ pub struct Encoder<'a> {
     ends: Vec<usize>,
     normalised: Buffer,
     pub records: u64,
-    /// The most fields that a record had, as far as the keys care.
-    pub most_fields: usize,
+    /// Whether any record had every field that a key starts in.
+    pub has_key_fields: bool,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(spec: &'a Spec, layout: Layout) -> Self {
         let fields = Fields::new(spec);
-        Self { spec, layout, fields, ends: Vec::new(), normalised: Buffer::default(), records: 0, most_fields: 0 }
+        Self {
+            spec,
+            layout,
+            fields,
+            ends: Vec::new(),
+            normalised: Buffer::default(),
+            records: 0,
+            has_key_fields: false,
+        }
     }
 
     /// Adds the first few of `records`, which are whole, to `batch`. Returns how many bytes they were.
     pub fn encode(&mut self, records: Padded, first: Position, batch: &mut Batch) -> Result<usize> {
         let mut ends = std::mem::take(&mut self.ends);
         self.spec.framing.find_ends(records, batch.size() / 2, &mut ends);
-        let mut start = 0;
-        for &end in &ends {
-            let position = Position { offset: first.offset + start as u64, ..first };
-            let entry_start = batch.bytes.len();
-            let key_len = self.encode_record(records.slice(start..end - 1), position, &mut batch.bytes);
-            if batch.bytes.len() - entry_start > LONGEST_ENTRY {
-                bail!("the keys of a record of {} bytes take more than 4 GiB; use fewer or shorter keys", end - start);
-            }
-            batch.add_slot(entry_start, key_len, 0);
-            start = end;
+        if self.spec.keys.is_empty() {
+            self.encode_all::<false>(records, &ends, first, batch);
+        } else {
+            self.encode_all::<true>(records, &ends, first, batch);
+        }
+        let start = ends.last().copied().unwrap_or(0);
+        if batch.bytes.len() > LONGEST_ENTRY {
+            bail!("the keys of a record of {start} bytes take more than 4 GiB; use fewer or shorter keys");
         }
         self.records += ends.len() as u64;
         self.ends = ends;
         Ok(start)
     }
 
+    /// Compiled twice, so that the loop for whole lines has none of the code for keys.
+    #[inline(never)]
+    fn encode_all<const HAS_KEYS: bool>(
+        &mut self,
+        records: Padded,
+        ends: &[usize],
+        first: Position,
+        batch: &mut Batch,
+    ) {
+        let mut start = 0;
+        for &end in ends {
+            let (position, entry_start) =
+                (Position { offset: first.offset + start as u64, ..first }, batch.bytes.len());
+            let key_len = self.encode_record(records.slice(start..end - 1), HAS_KEYS, position, &mut batch.bytes);
+            batch.add_slot(entry_start, key_len, 0);
+            start = end;
+        }
+    }
+
     /// Appends a packed entry, and returns the length of its key.
     #[inline(always)]
-    fn encode_record(&mut self, record: Padded, position: Position, out: &mut Buffer) -> usize {
+    fn encode_record(&mut self, record: Padded, has_keys: bool, position: Position, out: &mut Buffer) -> usize {
         let start = out.len();
-        let remainder = if self.spec.keys.is_empty() { record } else { self.encode_group(record, out) };
+        let remainder = if has_keys { self.encode_group(record, out) } else { record };
         let head = out.len() - start;
         match self.spec.ties {
             Ties::Record => out.append(remainder),
@@ -83,9 +108,11 @@ impl<'a> Encoder<'a> {
     fn encode_group<'r>(&mut self, record: Padded<'r>, out: &mut Buffer) -> Padded<'r> {
         let Partitioner::Hash { keys: hashed_keys } = self.spec.partitioner;
         let (start, prefix_len) = (out.len(), self.layout.prefix_len);
-        out.put([0; 4], prefix_len);
+        if prefix_len > 0 {
+            out.put([0; 4], prefix_len);
+        }
         self.fields.scan(record);
-        self.most_fields = self.most_fields.max(self.fields.count());
+        self.has_key_fields = self.has_key_fields || self.fields.count() >= self.spec.key_fields();
         let (mut hashed_end, mut key_end) = (0, 0);
         for (index, key) in self.spec.keys.iter().enumerate() {
             let range = self.fields.locate(key, record);
@@ -108,12 +135,20 @@ impl<'a> Encoder<'a> {
 
 #[inline(always)]
 fn encode_key(key: &Key, field: Padded, normalised: &mut Buffer, out: &mut Buffer) {
-    let field = if key.fold_case || key.filter.is_some() {
-        text::normalise(field, key, normalised);
-        normalised.padded()
-    } else {
-        field
-    };
+    match (key.order, key.fold_case || key.filter.is_some()) {
+        (Order::Text, false) => text::encode(field, text::flip(key.reverse), out),
+        (Order::Numeric, false) => numeric::encode(field, text::flip(key.reverse), out),
+        (_, false) => encode_any(key, field, out),
+        (_, true) => {
+            text::normalise(field, key, normalised);
+            encode_any(key, normalised.padded(), out);
+        }
+    }
+}
+
+/// Out of line, to keep the loop for the two commonest orders small.
+#[inline(never)]
+fn encode_any(key: &Key, field: Padded, out: &mut Buffer) {
     let (start, flip) = (out.len(), text::flip(key.reverse));
     match key.order {
         Order::Text => return text::encode(field, flip, out),

@@ -69,6 +69,9 @@ impl Fields {
             1 => 0,
             field => self.ends.get(field - 2).map_or(record.len(), |end| end + usize::from(self.separator.is_some())),
         };
+        if bytes == 0 && !edge.skip_blanks {
+            return start;
+        }
         let start = if edge.skip_blanks { past_blanks(record, start) } else { start };
         start.saturating_add(bytes).min(record.len())
     }

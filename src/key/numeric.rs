@@ -1,5 +1,7 @@
 //! Decimal numbers of any length (`-n`), and those with a unit (`-h`).
 
+use wide::u8x16;
+
 use super::{invert, past_blanks};
 use crate::sys::bytes::{Buffer, Padded};
 
@@ -13,7 +15,7 @@ struct Decimal<'a> {
     negative: bool,
     integer: Integer<'a>,
     /// Without trailing zeros.
-    fraction: &'a [u8],
+    fraction: Padded<'a>,
     end: usize,
 }
 
@@ -26,17 +28,15 @@ enum Integer<'a> {
 impl<'a> Decimal<'a> {
     #[inline(always)]
     fn parse(text: Padded<'a>) -> Self {
-        let start = past_blanks(text, 0);
-        let negative = text.bytes().get(start) == Some(&b'-');
+        let start = if text.load::<1>(0)[0] > b' ' { 0 } else { past_blanks(text, 0) };
+        let negative = (text.load(start) == *b"-") & (start < text.len());
         let (integer, mut end) = parse_integer(text, start + usize::from(negative));
-        let mut fraction = &[][..];
-        if text.bytes().get(end) == Some(&b'.') {
+        let mut fraction = Padded::EMPTY;
+        if text.load(end) == *b"." && end < text.len() {
             let start = end + 1;
-            end = digits(text, start).1;
-            fraction = &text.bytes()[start..end];
-            while let [kept @ .., b'0'] = fraction {
-                fraction = kept;
-            }
+            end = digits_end(text, start);
+            let zeros = text.bytes()[start..end].iter().rev().take_while(|&&digit| digit == b'0').count();
+            fraction = text.slice(start..end - zeros);
         }
         Self { negative, integer, fraction, end }
     }
@@ -50,11 +50,10 @@ impl<'a> Decimal<'a> {
     fn encode(&self, flip: u8, out: &mut Buffer) {
         let flip = flip ^ u8::from(self.negative & !self.is_zero()).wrapping_neg();
         self.integer.encode(!self.fraction.is_empty(), flip, out);
-        let mut rest = self.fraction;
-        while let [high, more @ ..] = rest {
-            let (low, more) = more.split_first().unwrap_or((&b'0', &[]));
-            out.push((2 * (10 * (high - b'0') + (low - b'0')) + u8::from(!more.is_empty())) ^ flip);
-            rest = more;
+        for at in (0..self.fraction.len()).step_by(2) {
+            let ([high, low], left) = (self.fraction.load(at), self.fraction.len() - at);
+            let pair = 10 * (high & 0xF) + (low & 0xF) * u8::from(left > 1);
+            out.push((2 * pair + u8::from(left > 2)) ^ flip);
         }
     }
 }
@@ -81,36 +80,50 @@ impl Integer<'_> {
 /// Returns the integer whose digits start at `start`, and where they end.
 #[inline(always)]
 fn parse_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
-    let (value, end) = digits(text, start);
-    if end - start > SHORT_DIGITS {
-        let all = &text.bytes()[start..end];
-        let significant = &all[all.iter().take_while(|&&digit| digit == b'0').count()..];
-        if significant.len() > SHORT_DIGITS {
-            return (Integer::Long(significant), end);
-        }
+    let count = count_digits(text, start);
+    if count == 16 {
+        return parse_long_integer(text, start);
     }
-    (Integer::Short(value), end)
+    let high = count.saturating_sub(8);
+    let value = value_of(text, start, high) * 100_000_000 + value_of(text, start + high, count - high);
+    (Integer::Short(value), start + count)
 }
 
-/// Reads the digits from `at`, eight at a time. Returns their value modulo 2^64, and where they end.
+#[inline(never)]
+fn parse_long_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
+    let end = digits_end(text, start);
+    let all = &text.bytes()[start..end];
+    let digits = &all[all.iter().take_while(|&&digit| digit == b'0').count()..];
+    let value = || digits.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));
+    (if digits.len() > SHORT_DIGITS { Integer::Long(digits) } else { Integer::Short(value()) }, end)
+}
+
+/// How many of the sixteen bytes from `at` are digits, before any that is not.
 #[inline(always)]
-fn digits(text: Padded, mut at: usize) -> (u64, usize) {
-    const ONES: u64 = u64::MAX / 0xFF;
-    const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-    let mut value = 0u64;
+fn count_digits(text: Padded, at: usize) -> usize {
+    let values = u8x16::from_array(text.load(at)) - u8x16::splat(b'0');
+    let are_digits = values.min(u8x16::splat(9)).simd_eq(values).to_bitmask();
+    (are_digits.trailing_ones() as usize).min(text.len() - at)
+}
+
+/// The value of `count` digits from `at`, at most eight.
+#[inline(always)]
+fn value_of(text: Padded, at: usize, count: usize) -> u64 {
+    // Each step joins neighbours: digits into pairs, pairs into fours, fours into the whole.
+    const TO_TOP: [u64; 9] = [0, 1 << 56, 1 << 48, 1 << 40, 1 << 32, 1 << 24, 1 << 16, 1 << 8, 1];
+    let digits = u64::from_le_bytes(text.load(at)).wrapping_mul(TO_TOP[count]) & 0x0F0F_0F0F_0F0F_0F0F;
+    let pairs = (digits.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_FFFF_0000_FFFF;
+    fours.wrapping_mul(1 + (10_000 << 32)) >> 32
+}
+
+#[inline(always)]
+fn digits_end(text: Padded, mut at: usize) -> usize {
     loop {
-        let values = u64::from_le_bytes(text.load(at)) ^ (ONES * u64::from(b'0'));
-        let above_nine = (((values & (ONES * 0x7F)) + ONES * 0x76) | values) & (ONES * 0x80);
-        let count = (above_nine.trailing_zeros() as usize / 8).min(text.len() - at);
-        // Each step joins neighbours: digits into pairs, pairs into fours, fours into the whole.
-        let mut lanes = values.unbounded_shl(64 - 8 * count as u32);
-        lanes = (lanes.wrapping_mul(10) + (lanes >> 8)) & 0x00FF_00FF_00FF_00FF;
-        lanes = (lanes.wrapping_mul(100) + (lanes >> 16)) & 0x0000_FFFF_0000_FFFF;
-        lanes = (lanes.wrapping_mul(10_000) + (lanes >> 32)) & 0xFFFF_FFFF;
-        value = value.wrapping_mul(POWERS[count]).wrapping_add(lanes);
+        let count = count_digits(text, at);
         at += count;
-        if count < 8 {
-            return (value, at);
+        if count < 16 {
+            return at;
         }
     }
 }
@@ -121,7 +134,7 @@ pub fn put_number(base: u8, value: u64, flip: u8, out: &mut Buffer) {
     let unused = value.leading_zeros() / 8;
     let len = 8 - unused as u8;
     out.push((base + len) ^ flip);
-    out.put((value.unbounded_shl(8 * unused) ^ u64::from_ne_bytes([flip; 8])).to_be_bytes(), len.into());
+    out.put((value.wrapping_shl(8 * unused) ^ u64::from_ne_bytes([flip; 8])).to_be_bytes(), len.into());
 }
 
 #[inline(always)]

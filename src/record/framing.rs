@@ -28,10 +28,17 @@ impl Framing {
         let terminator = [self.terminator()];
         for at in (0..records.len().min(enough)).step_by(scan::WIDTH) {
             let mut found = scan::matches(records, at, terminator);
-            while found != 0 {
-                ends.push(at + found.trailing_zeros() as usize + 1);
-                found &= found - 1;
+            // Two are listed whether or not they are there, since their number is too irregular to predict.
+            let count = ends.len() + found.count_ones() as usize;
+            loop {
+                let second = found & found.wrapping_sub(1);
+                ends.extend([found, second].map(|bits| at + bits.trailing_zeros() as usize + 1));
+                found = second & second.wrapping_sub(1);
+                if found == 0 {
+                    break;
+                }
             }
+            ends.truncate(count);
         }
         if ends.is_empty() {
             ends.extend(self.first_end(records.bytes()));

@@ -12,7 +12,7 @@ use crate::sys::memory::{Arena, prefetch};
 const ITEM: usize = size_of::<Item>();
 
 /// How many entries ahead of the one being read are fetched into the cache.
-const LOOK_AHEAD: usize = 16;
+const LOOK_AHEAD: usize = 48;
 
 pub struct SortBuffer {
     arena: Arena,
@@ -191,13 +191,14 @@ impl<'a> Entries<'a> {
 
     #[inline(always)]
     fn prefetch(self, item: Item) {
-        // The bytes that are shared are not read again.
-        let (start, len) = (item.start as usize, item.key_len as usize);
-        let first = if item.is_repeat() { 0 } else { start + item.shared() };
-        let last = if item.is_repeat() { 0 } else { start + len + 2 };
-        prefetch(self.packed.bytes(), first);
-        prefetch(self.packed.bytes(), last.min(first + 64));
-        prefetch(self.packed.bytes(), last);
+        // A repeat is only counted, not read.
+        let start = std::hint::select_unpredictable(item.is_repeat(), 0, item.start as usize);
+        let len = item.key_len as usize + 1;
+        prefetch(self.packed.bytes(), start);
+        prefetch(self.packed.bytes(), start + len.min(64));
+        if len > 64 {
+            prefetch(self.packed.bytes(), start + len);
+        }
     }
 }
 

@@ -27,7 +27,7 @@ const BUFFER_AFTER_MANY_RUNS: usize = 256 << 10;
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub records: u64,
-    pub most_fields: usize,
+    pub has_key_fields: bool,
 }
 
 pub type Spiller<'a> = &'a (dyn Fn(&SortedBuffer) -> Result<()> + Sync);
@@ -243,7 +243,7 @@ impl Worker<'_, '_> {
             pool.filling -= usize::from(self.buffer.is_some());
             pool.parked.extend(self.buffer.take());
             pool.tally.records += encoder.records;
-            pool.tally.most_fields = pool.tally.most_fields.max(encoder.most_fields);
+            pool.tally.has_key_fields |= encoder.has_key_fields;
         });
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::sys::bytes::Padded;
 use crate::sys::memory::prefetch;
 
 const WORD: usize = 8;
-const LOOK_AHEAD: usize = 24;
+const LOOK_AHEAD: usize = 48;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

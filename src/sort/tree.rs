@@ -121,7 +121,8 @@ impl<'a> Merge<'a> {
         if (a ^ b) >> LEAF_BITS == 0 {
             return self.break_tie(a.min(b), a.max(b));
         }
-        (select_unpredictable(a < b, a, b), select_unpredictable(a < b, b, a))
+        let winner = select_unpredictable(a < b, a, b);
+        (winner, a ^ b ^ winner)
     }
 
     #[inline(always)]

@@ -106,12 +106,12 @@ impl Map<'_> {
     }
 
     fn outcome(&self, tally: Tally, pieces: u32) -> Result<Outcome> {
-        let has_key_fields = tally.most_fields >= self.engine.spec.key_fields();
+        let Tally { records, has_key_fields } = tally;
         // With several splits, only the reduce can tell.
-        if !has_key_fields && tally.records > 0 && self.holding.splits == 1 {
+        if !has_key_fields && records > 0 && self.holding.splits == 1 {
             return super::refuse_absent_key(self.engine.spec);
         }
-        Ok(Outcome { pieces, records: tally.records, has_key_fields })
+        Ok(Outcome { pieces, records, has_key_fields })
     }
 
     fn describe(&self, piece: u32, outcome: Option<Outcome>) -> Description {

@@ -16,5 +16,6 @@ pub fn matches<const N: usize>(text: Padded, at: usize, wanted: [u8; N]) -> u64 
         let hits = wanted.iter().fold(u8x16::splat(0), |hits, &byte| hits | lane.simd_eq(u8x16::splat(byte)));
         bits |= u64::from(hits.to_bitmask()) << (16 * index);
     }
-    bits & u64::MAX.unbounded_shr(WIDTH.saturating_sub(text.len() - at) as u32)
+    let left = text.len() - at;
+    bits & std::hint::select_unpredictable(left < WIDTH, 1u64.wrapping_shl(left as u32) - 1, u64::MAX)
 }

@@ -1,0 +1,121 @@
+//! `mr-sort` beside GNU sort. `TEST_EFFORT=20` runs twenty times as many seeds.
+
+use fastrand::Rng;
+
+use crate::random_input::{Order, pick, resources, rounds};
+use crate::support::Sandbox;
+
+#[test]
+fn sorts_as_gnu_does() {
+    let sandbox = Sandbox::new();
+    for seed in rounds(600) {
+        let random = &mut Rng::with_seed(seed);
+        let order = Order::new(random);
+        for name in ["a", "b"] {
+            let count = pick(random, &[0, 1, 50, 50, 400, 3000]);
+            sandbox.write(name, order.records(random, count));
+        }
+        let (flags, batch) = (order.quoted(), pick(random, &["", "--batch-size 2", "--batch-size 5"]));
+        let ours = format!("cat b | mr-sort {flags} {} {batch} a - # seed {seed}", resources(random));
+        sandbox.same(&ours, &format!("sort {flags} a b"));
+    }
+}
+
+#[test]
+fn sorts_on_1_to_64_threads() {
+    let sandbox = Sandbox::new();
+    for (seed, threads) in [1, 2, 3, 7, 16, 33, 64].into_iter().enumerate() {
+        let random = &mut Rng::with_seed(seed as u64);
+        let order = Order::new(random);
+        sandbox.write("in", order.records(random, 150_000));
+        sandbox.ok(&format!("sort {} in > expected", order.quoted()));
+        for memory in ["2M", "256M"] {
+            sandbox.same(&format!("mr-sort {} -S {memory} --parallel {threads} in", order.quoted()), "cat expected");
+        }
+    }
+}
+
+#[test]
+fn merges_as_gnu_does_with_ties_in_any_order() {
+    let sandbox = Sandbox::new();
+    for seed in rounds(150) {
+        let random = &mut Rng::with_seed(seed);
+        let order = Order::new(random);
+        let (flags, files) = (order.quoted(), random.usize(1..7));
+        for file in 0..files {
+            let count = pick(random, &[0, 20, 1000]);
+            sandbox.write(&format!("{file}"), order.records(random, count));
+            sandbox.ok(&format!("sort {} {} {file} -o {file}", flags.replace("'-u'", "-s"), pick(random, &["", "-s"])));
+        }
+        let (names, batch) = (format!("$(seq 0 {})", files - 1), pick(random, &["", "--batch-size 2"]));
+        sandbox.same(
+            &format!("mr-sort -m {flags} {} {batch} {names} # seed {seed}", resources(random)),
+            &format!("sort -m {flags} {names}"),
+        );
+    }
+}
+
+#[test]
+fn checks_as_gnu_does() {
+    let sandbox = Sandbox::new();
+    for seed in rounds(150) {
+        let random = &mut Rng::with_seed(seed);
+        let order = Order::new(random);
+        let flags = order.quoted();
+        sandbox.write("in", order.records(random, 600));
+        let extra = random.usize(..2);
+        sandbox.write("extra", order.records(random, extra));
+        sandbox.ok(&format!(
+            "sort {} {} in | cat - extra > checked",
+            flags.replace("'-u'", pick(random, &["", "-u"])),
+            pick(random, &["", "-s"])
+        ));
+        let verdict = |program: &str| {
+            format!("{program} -c {flags} checked 2>err || echo $?; head -1 err | cut -d: -f3 # seed {seed}")
+        };
+        sandbox.same(&verdict("mr-sort"), &verdict("sort"));
+    }
+}
+
+#[test]
+fn long_flags_mean_what_they_do_in_gnu() {
+    let sandbox = Sandbox::new();
+    let random = &mut Rng::with_seed(5);
+    sandbox.write("in", Order::new(random).records(random, 500));
+    let flags = "ignore-leading-blanks dictionary-order ignore-case general-numeric-sort human-numeric-sort \
+        ignore-nonprinting month-sort numeric-sort reverse version-sort stable unique zero-terminated \
+        field-separator=: key=1,1 buffer-size=1K temporary-directory=tmp parallel=3 batch-size=3 numeric";
+    for flag in flags.split(' ') {
+        sandbox.same(&format!("mr-sort in -k2 --{flag}"), &format!("sort in -k2 --{flag}"));
+    }
+    sandbox.ok("mr-sort in --output=out; mr-sort --check out; mr-sort --merge out | mr-sort --check=quiet");
+    assert_eq!(sandbox.ok("mr-sort -C in 2>&1 || echo $?"), "1\n");
+}
+
+#[test]
+#[ignore = "needs a folder of files in REAL_DATA"]
+fn sorts_real_files_as_gnu_does() {
+    let sandbox = Sandbox::new();
+    let orders = [
+        "",
+        "-r",
+        "-u",
+        "-V",
+        "-f",
+        "-k1,1 -k2,2n",
+        "-k1,1V -k3,3nr -s",
+        "-k4,4g",
+        "-k4,4n -u",
+        "-k2,2h",
+        "-t, -k6,6g -k2,2d",
+    ];
+    let files: Vec<_> =
+        std::fs::read_dir(std::env::var("REAL_DATA").unwrap()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!files.is_empty());
+    for (file, flags) in files.iter().flat_map(|file| orders.map(|flags| (file.display(), flags))) {
+        for memory in ["200K", "64M"] {
+            sandbox
+                .same(&format!("mr-sort -S {memory} {flags} '{file}'"), &format!("gzip -dcf '{file}' | sort {flags}"));
+        }
+    }
+}

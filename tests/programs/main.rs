@@ -1,0 +1,12 @@
+//! Tests of the real programs, each in a folder of its own. Those marked `ignore` need root or outside data, and
+//! `.ci/run` runs them.
+
+mod against_gnu;
+mod damage;
+mod manual;
+mod random_input;
+mod sort_faults;
+mod sort_input;
+mod sort_output;
+mod stages;
+mod support;

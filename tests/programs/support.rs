@@ -1,0 +1,141 @@
+//! Runs shell lines with the programs on PATH, as a user would type them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+pub struct Sandbox(tempfile::TempDir);
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn programs() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_mr-sort")).parent().unwrap()
+}
+
+impl Sandbox {
+    /// The folder starts with only `tmp`, which is `$TMPDIR`.
+    pub fn new() -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        sandbox
+    }
+
+    /// With `count` shuffled numbers in the file `in`.
+    pub fn with_numbers(count: u32) -> Self {
+        let sandbox = Self::new();
+        let mut numbers: Vec<_> = (0..count).map(|number| format!("{number}\n")).collect();
+        fastrand::Rng::with_seed(count.into()).shuffle(&mut numbers);
+        sandbox.write("in", numbers.concat());
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        let path = format!("{}:{}", programs().display(), std::env::var("PATH").unwrap());
+        command.current_dir(self.0.path()).env("PATH", path).env("LC_ALL", "C").env("TMPDIR", self.path("tmp"));
+        command.env("XDG_STATE_HOME", self.path("state")).stdin(Stdio::null());
+        command
+    }
+
+    fn shell(&self, script: &str) -> Command {
+        let mut command = self.command("bash");
+        command.args(["-e", "-o", "pipefail", "-c", script]);
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Output {
+        self.shell(script).output().unwrap()
+    }
+
+    /// Starts one program, whose process is the child.
+    pub fn start(&self, line: &str) -> Child {
+        self.shell(&format!("exec {line}")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Returns what a script prints, which must succeed.
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> String {
+        let output = self.run(script);
+        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{script}\n{}\n{stderr}{}",
+            output.status,
+            &stdout[..stdout.floor_char_boundary(500)]
+        );
+        stdout.into_owned()
+    }
+
+    /// Checks that two scripts print the same bytes.
+    #[track_caller]
+    pub fn same(&self, ours: &str, expected: &str) {
+        self.ok(&format!(
+            "{{ {ours}\n}} > .ours; {{ {expected}\n}} > .expected; cmp .ours .expected; rm .ours .expected"
+        ));
+    }
+
+    /// Checks that a script ends with `status` and one line on stderr that has all of `words`.
+    #[track_caller]
+    pub fn fails(&self, script: &str, status: i32, words: &[&str]) {
+        let output = self.run(script);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!((output.status.code(), message.lines().count()), (Some(status), 1), "{script}\n{message}");
+        assert!(words.iter().all(|word| message.contains(word)), "{script}\n{message}");
+    }
+
+    /// Every file and folder but `tmp` itself, hidden ones too.
+    pub fn listing(&self) -> String {
+        self.ok("find . -mindepth 1 ! -path ./tmp -printf '%P\\n' | sort | xargs").trim().to_owned()
+    }
+
+    /// Returns the peak resident memory of a program in MiB.
+    pub fn peak_memory(&self, line: &str) -> u64 {
+        let child = self.start(&format!("{line} >/dev/null </dev/null"));
+        let mut peak = 0;
+        // The kernel keeps the high-water mark, so only growth in the last millisecond could be missed.
+        while let Some(kib) = status_field(child.id(), "VmHWM:") {
+            peak = kib.trim_end_matches(" kB").parse::<u64>().unwrap() / 1024;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        assert!(child.wait_with_output().unwrap().status.success(), "{line}");
+        peak
+    }
+}
+
+fn status_field(process: u32, name: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+}
+
+pub fn is_running(process: u32) -> bool {
+    status_field(process, "State:").is_some_and(|state| !state.starts_with('Z'))
+}
+
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("bash").args(["-c", &format!("kill -s {name} {process}")]).status().unwrap().success());
+}
+
+#[track_caller]
+pub fn wait_until(mut happened: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !happened() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
