@@ -45,7 +45,7 @@ fn parse_percent(text: &str) -> Result<u8, &'static str> {
         Ok(fraction) if fraction <= 1.0 && text.contains('.') && !text.ends_with('%') => fraction * 100.0,
         number => number.unwrap_or(0.0),
     };
-    (1.0..=100.0).contains(&percent).then(|| percent.round() as u8).ok_or("give 1 to 100, or a fraction such as 0.8")
+    (1.0..=100.0).contains(&percent).then_some((percent + 0.5) as u8).ok_or("give 1 to 100, or a fraction such as 0.8")
 }
 
 pub fn main(flags: Flags) -> Result<()> {

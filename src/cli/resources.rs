@@ -92,7 +92,7 @@ fn parse_size(text: &str, default_unit: u32) -> Result<u64, &'static str> {
         [] => default_unit.into(),
         b"B" => 1.0,
         [prefix] | [prefix, b'B'] | [prefix, b'I', b'B'] => {
-            1024f64.powi(1 + b"KMGTPEZYRQ".iter().position(|known| known == prefix).ok_or(NOT_A_SIZE)? as i32)
+            (1024u128 << (10 * b"KMGTPEZYRQ".iter().position(|known| known == prefix).ok_or(NOT_A_SIZE)?)) as f64
         }
         _ => return Err(NOT_A_SIZE),
     };

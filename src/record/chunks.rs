@@ -78,7 +78,9 @@ impl<'a> Chunks<'a> {
                 self.ended = self.source.is_none();
                 continue;
             };
-            if buffer.read_from(&mut source.reader, size - buffer.len()).map_err(|error| source.failure(error))? == 0 {
+            // The buffer grows as it fills, so that a small input takes little memory.
+            let most = size.min(buffer.capacity().max(4 * buffer.len()).max(16 << 10)) - buffer.len();
+            if buffer.read_from(&mut source.reader, most).map_err(|error| source.failure(error))? == 0 {
                 self.source = None;
                 if buffer.last().is_some_and(|&last| last != self.framing.terminator()) {
                     buffer.push(self.framing.terminator());

@@ -23,10 +23,15 @@ pub struct Budget {
 impl Budget {
     /// The defaults are a quarter of the memory that we may use, and every core.
     pub fn new(memory: Option<u64>, threads: Option<usize>) -> Self {
-        let limit = limits::memory();
+        let memory = match memory {
+            None => limits::memory() / 4,
+            // A script written for a larger machine should spill here, not be killed.
+            Some(large) if large > 1 << 30 => large.min(limits::memory() / 10 * 9),
+            Some(memory) => memory,
+        };
         // Address space also goes to code, stacks and the allocator.
-        let most = limits::address_space().map_or(limit, |space| limit.min(space / 2));
-        let memory = usize::try_from(memory.unwrap_or(limit / 4).min(most)).unwrap_or(usize::MAX);
+        let memory = limits::address_space().map_or(memory, |space| memory.min(space / 2));
+        let memory = usize::try_from(memory).unwrap_or(usize::MAX);
         // More threads than this would make so many small runs that the merge loses more than the sort gains.
         let threads = threads.unwrap_or_else(limits::cores).clamp(1, (memory >> 22).max(8));
         Self { memory, threads, fan_in: usize::MAX, spill_percent: 100, compression: Compression::IfHalved }

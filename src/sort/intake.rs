@@ -118,6 +118,10 @@ impl<'a> Intake<'a> {
             None if !pool.has_spilled => {
                 budget.buffer_size().min(FIRST_STREAM_BUFFER.max(2 * pool.granted / budget.threads))
             }
+            // Even mapping a huge buffer takes longer than sorting a small input.
+            Some(size) if pool.granted == 0 => {
+                budget.buffer_size().min((size as usize).saturating_mul(32).max(64 << 10))
+            }
             _ => budget.buffer_size(),
         }
     }

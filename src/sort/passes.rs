@@ -7,6 +7,9 @@ use crate::spill::{self, Description, Segment, SpillWriter};
 use crate::sys::Result;
 use crate::sys::output::Outlet;
 
+/// Up to this many runs are merged at once even if that leaves memory for only one thread.
+const NARROW_MERGE: usize = 64;
+
 impl Engine<'_> {
     /// Merges `segments` into `outlet`. Among equal keys, an earlier segment's come first.
     pub fn merge(&self, mut segments: Vec<Segment>, form: Form, outlet: &mut dyn Outlet) -> Result<()> {
@@ -30,16 +33,20 @@ impl Engine<'_> {
 
     /// How many runs from the start of `segments` one pass can take: at least two, if there are two.
     pub(super) fn fan_in(&self, segments: &[Segment], memory: usize) -> usize {
-        // Half the memory is for output that waits its turn. Another pass is better than idling over half the threads.
-        let limit = memory / 2 / self.budget.threads.div_ceil(2).max(self.budget.threads.min(2));
-        let (mut sum, mut largest) = (0, 0);
-        let fitting = segments.iter().take(self.budget.fan_in).take_while(|segment| {
-            let need = self.cursor_memory(segment);
-            (sum, largest) = (sum + need, need.max(largest));
-            // The longest record is allowed for on top of the budget.
-            sum - largest <= limit
-        });
-        fitting.count().max(2).min(segments.len())
+        let fitting = |limit: usize| {
+            let (mut sum, mut largest) = (0, 0);
+            let fits = |segment: &&Segment| {
+                let need = self.cursor_memory(segment);
+                (sum, largest) = (sum + need, need.max(largest));
+                // The longest record is allowed for on top of the budget.
+                sum - largest <= limit
+            };
+            segments.iter().take(self.budget.fan_in).take_while(fits).count()
+        };
+        // Half the memory is for output that waits its turn. One more pass is better than idling over half the
+        // threads, but several more are not.
+        let threads = self.budget.threads.div_ceil(2).max(self.budget.threads.min(2));
+        fitting(memory / 2 / threads).max(fitting(memory).min(NARROW_MERGE)).max(2).min(segments.len())
     }
 
     pub(super) fn merge_to_scratch(&self, stored: Vec<Segment>, memory: usize) -> Result<Segment> {

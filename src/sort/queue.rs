@@ -60,6 +60,7 @@ impl<'a> InOrder<'a> {
     pub fn push(&self, range: usize, chunk: &mut Buffer) -> Result<()> {
         let mut state = lock(&self.state);
         let full = std::mem::take(chunk);
+        let capacity = full.capacity().min(self.chunk_size + self.chunk_size / 2);
         state.waiting_bytes += self.charge(&full);
         state.lane(range).chunks.push_back(full);
         let state = self.write_ready(state)?;
@@ -69,7 +70,7 @@ impl<'a> InOrder<'a> {
             state.waiting_bytes > self.limit && !is_next && !state.cancelled
         });
         // The chunk written last is the likeliest to be in the cache.
-        *chunk = state.spare.pop().unwrap_or_else(|| Buffer::with_capacity(self.chunk_size + self.chunk_size / 2));
+        *chunk = state.spare.pop().unwrap_or_else(|| Buffer::with_capacity(capacity));
         if state.cancelled { Err(Error::Cancelled) } else { Ok(()) }
     }
 
