@@ -4,9 +4,15 @@ pub mod cli;
 
 pub mod inspect;
 
+pub mod job;
+
+pub mod cluster;
+
 pub mod stage;
 
 pub mod sort;
+
+pub mod transfer;
 
 pub mod spill;
 

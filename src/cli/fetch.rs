@@ -1,17 +1,29 @@
 //! `mr-fetch`.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use super::resources::ScratchFlags;
+use crate::cluster::hosts::{self, Host};
+use crate::cluster::launch::Launcher;
+use crate::cluster::message::Resource;
 use crate::sort::Budget;
-use crate::stage::fetch::{self, FetchTask};
-use crate::sys::Result;
+use crate::stage::fetch::Fetch;
+use crate::sys::text::Text;
+use crate::sys::threads::{lock, on_threads};
+use crate::sys::{Error, Result, shown};
+use crate::transfer::Download;
 
 /// Bring one partition of many spills into a folder, verified
 #[derive(clap::Parser)]
-#[command(name = "mr-fetch", after_help = "Example:\n  mr-fetch --partition 0 maps/*.spill -o fetched/0")]
+#[command(
+    name = "mr-fetch",
+    after_help = "Example:\n  mr-fetch --partition 0 maps/*.spill node2:maps/9.spill -o fetched/0"
+)]
 pub struct Flags {
-    /// Spills, folders of spills, or - for a stream
+    /// Spills, folders of spills, host:path for either, or - for a stream
     #[arg(value_name = "SPILL", required = true)]
     spills: Vec<PathBuf>,
     /// The partition to bring, from 0
@@ -21,11 +33,53 @@ pub struct Flags {
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     #[command(flatten)]
+    ssh: SshFlags,
+    #[command(flatten)]
     scratch: ScratchFlags,
+}
+
+#[derive(clap::Args)]
+pub(super) struct SshFlags {
+    /// Log in with this command, which is given the host and what to run [default: ssh]
+    #[arg(long, value_name = "CMD")]
+    ssh: Option<OsString>,
+    /// Use the programs installed in this folder on each host, instead of copying these
+    #[arg(long, value_name = "DIR")]
+    remote_bin: Option<OsString>,
+}
+
+impl SshFlags {
+    /// The command, and the folder of installed programs.
+    pub(super) fn settings(&self) -> (Option<Text>, Option<Text>) {
+        (self.ssh.as_ref().map(Text::new), self.remote_bin.as_ref().map(Text::new))
+    }
 }
 
 pub fn main(flags: Flags) -> Result<()> {
     let resources = flags.scratch.resources(Budget::new(None, Some(1)));
     let _progress = flags.scratch.progress(&resources, true);
-    fetch::run(&FetchTask { spills: flags.spills, partition: flags.partition, output: flags.output }, &resources)
+    let (mut local, mut remote) = (Vec::new(), BTreeMap::<String, Vec<Text>>::new());
+    for spill in flags.spills {
+        match hosts::remote_path(&spill) {
+            Some((host, path)) => remote.entry(host.login).or_default().push(path),
+            None => local.push(spill),
+        }
+    }
+    let fetch = Fetch::start(flags.partition, &flags.output, &resources)?;
+    if !local.is_empty() {
+        fetch.take_local(&local)?;
+    }
+    let ((command, installed), threads) = (flags.ssh.settings(), fetch.threads().min(remote.len()));
+    let (launcher, remote) = (Launcher::Ssh { command, installed }, Mutex::new(remote));
+    on_threads(threads, || {
+        std::iter::from_fn(|| lock(&remote).pop_first()).try_for_each(|(login, paths)| {
+            let tracker = launcher.visit(&Host::named(&login)?)?;
+            let get = |get: &_| tracker.link.get(get).map_err(|error| Error::trouble(format!("{login}: {error}")));
+            paths.into_iter().try_for_each(|path| {
+                let name = format!("{login}:{}", shown(&path));
+                fetch.take_stream(&name, Download::new(Resource::Spills { path, partition: flags.partition }, get))
+            })
+        })
+    })?;
+    fetch.finish()
 }

@@ -3,9 +3,9 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use super::print;
 use super::resources::ScratchFlags;
 use crate::inspect::dump::{Dump, Style};
-use crate::inspect::print;
 use crate::inspect::summary::Summary;
 use crate::inspect::verify::{Verdict, verify};
 use crate::sort::{Budget, Resources};

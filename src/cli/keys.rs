@@ -2,23 +2,12 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use crate::bail;
-use crate::spec::{Fold, Framing, Key, KeyOptions, Partitioner, Spec, Ties};
-use crate::sys::{Result, shown};
-
-#[derive(clap::Args)]
-pub struct FramingFlags {
-    /// Records end with NUL, not newline
-    #[arg(short, long)]
-    zero_terminated: bool,
-}
-
-impl FramingFlags {
-    pub fn framing(&self) -> Framing {
-        if self.zero_terminated { Framing::Nul } else { Framing::Lines }
-    }
-}
+use crate::key::cuts;
+use crate::spec::{Aggregate, Fold, Framing, Key, KeyOptions, Partitioner, Spec, Ties};
+use crate::sys::{Context, Result, shown};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Order")]
@@ -65,8 +54,9 @@ pub struct KeyFlags {
     /// Keep only the first of records with equal keys
     #[arg(short, long)]
     unique: bool,
-    #[command(flatten)]
-    framing: FramingFlags,
+    /// Records end with NUL, not newline
+    #[arg(short, long)]
+    zero_terminated: bool,
 }
 
 impl KeyFlags {
@@ -76,7 +66,7 @@ impl KeyFlags {
     }
 
     /// As in MapReduce: fields end at tabs, and the default key is the first.
-    fn stage_spec(&self) -> Result<Spec> {
+    pub fn stage_spec(&self) -> Result<Spec> {
         self.spec(Some(b'\t'), Some("1,1"))
     }
 
@@ -90,7 +80,8 @@ impl KeyFlags {
             true => Ties::ReversedRecord,
             false => Ties::Record,
         };
-        let (framing, separator) = (self.framing.framing(), self.separator()?.or(default_separator));
+        let (framing, separator) =
+            (if self.zero_terminated { Framing::Nul } else { Framing::Lines }, self.separator()?.or(default_separator));
         Ok(Spec {
             framing,
             separator,
@@ -137,20 +128,45 @@ impl KeyFlags {
 /// All that a map needs to know about its output.
 #[derive(clap::Args)]
 pub struct ShuffleFlags {
+    /// Print a row for each group of equal keys: count, sum:F, min:F, max:F, mean:F, distinct:F of field F
+    #[arg(long, value_name = "WHAT,...", value_delimiter = ',', conflicts_with = "unique")]
+    aggregate: Vec<Aggregate>,
     /// Divide the records among N partitions
     #[arg(long, value_name = "N", help_heading = "Partitions")]
-    partitions: Option<u32>,
-    /// Choose the partition by the hash of the first N keys [default: 1]
+    pub partitions: Option<u32>,
+    /// Records whose first N keys are equal share a partition [default: 1]
     #[arg(long, value_name = "N", help_heading = "Partitions")]
     partition_keys: Option<usize>,
+    /// Partition by range, at the keys in FILE; see mr-split --sample
+    #[arg(long, value_name = "FILE", help_heading = "Partitions")]
+    pub cuts: Option<PathBuf>,
+    /// Field F of each record is its partition, from 0
+    #[arg(long, value_name = "F", help_heading = "Partitions", conflicts_with_all = ["cuts", "partition_keys"])]
+    partition_field: Option<usize>,
     #[command(flatten)]
     keys: KeyFlags,
 }
 
 impl ShuffleFlags {
     pub fn spec(&self) -> Result<Spec> {
-        let partitioner = Partitioner::Hash { keys: self.partition_keys.unwrap_or(1) };
-        let spec = Spec { partitions: self.partitions.unwrap_or(1), partitioner, ..self.keys.stage_spec()? };
+        let keys = self.partition_keys.unwrap_or(1);
+        let mut spec = Spec {
+            partitions: self.partitions.unwrap_or(1),
+            partitioner: Partitioner::Hash { keys },
+            ..self.keys.stage_spec()?
+        };
+        if !self.aggregate.is_empty() {
+            // A group is one row, so it has no ties to order.
+            (spec.fold, spec.ties) = (Fold::Aggregate(self.aggregate.clone()), Ties::Record);
+        }
+        spec.validate()?;
+        if let Some(path) = &self.cuts {
+            let file = std::fs::read(path).context(|| format!("cannot read {}", shown(path)))?;
+            let cuts = cuts::parse(&spec, keys, &shown(path).to_string(), &file)?;
+            (spec.partitions, spec.partitioner) =
+                (self.partitions.unwrap_or(cuts.len() as u32 + 1), Partitioner::Cuts(cuts));
+        }
+        spec.partitioner = self.partition_field.map_or(spec.partitioner, Partitioner::Field);
         spec.validate().map(|()| spec)
     }
 }

@@ -7,7 +7,7 @@ use super::keys::ShuffleFlags;
 use super::resources::ResourceFlags;
 use crate::record::Input;
 use crate::record::split::{self, Split};
-use crate::stage::map::{self, MapInput, MapTask};
+use crate::stage::map::{self, MapSource};
 use crate::sys::Result;
 use crate::sys::command::UserCommand;
 
@@ -25,11 +25,17 @@ pub struct Flags {
     #[arg(long, conflicts_with = "inputs")]
     split: Option<Split>,
     /// The folder for the spills, or - for one spill on standard output
-    #[arg(short, long, value_name = "DIR")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "DIR", required = true)]
+    output: Option<PathBuf>,
     /// Pass each file's records through this bash command first
     #[arg(long, value_name = "CMD")]
     mapper: Option<OsString>,
+    /// Pass each spill's records through this bash command, which must keep their keys
+    #[arg(long, value_name = "CMD")]
+    combiner: Option<OsString>,
+    /// Run as one task of a job, with the settings in FILE
+    #[arg(long, value_name = "FILE", exclusive = true, hide_short_help = true)]
+    task: Option<PathBuf>,
     #[command(flatten)]
     shuffle: ShuffleFlags,
     #[command(flatten)]
@@ -49,16 +55,18 @@ fn parse_percent(text: &str) -> Result<u8, &'static str> {
 }
 
 pub fn main(flags: Flags) -> Result<()> {
+    if let Some(file) = &flags.task {
+        return crate::stage::task::serve(file);
+    }
     let spec = flags.shuffle.spec()?;
-    let input = match flags.split {
-        Some(split) => MapInput::Split(split),
-        None => MapInput::Whole(inputs(flags.inputs)?),
-    };
-    let mapper = flags.mapper.map(|script| UserCommand::new("mapper", &script));
+    let inputs = flags.split.as_ref().map_or_else(|| inputs(flags.inputs), |split| Ok(split.inputs()))?;
+    let source =
+        MapSource { inputs, split: flags.split, mapper: flags.mapper.map(|script| UserCommand::new("mapper", script)) };
+    let combiner = flags.combiner.map(|script| UserCommand::new("combiner", script));
     let mut resources = flags.resources.resources(None);
     resources.budget.spill_percent = flags.spill_percent;
     let _progress = flags.resources.scratch.progress(&resources, true);
-    map::run(&MapTask { spec, input, mapper, output: flags.output }, &resources)
+    map::run(&source, &spec, combiner.as_ref(), &flags.output.unwrap_or_default(), &resources).map(drop)
 }
 
 /// A folder stands for the files in it.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::resources::{ResourceFlags, parse_fan_in};
 use crate::stage::merge::{self, MergeTask};
 use crate::sys::Result;
+use crate::sys::command::UserCommand;
 
 /// Merge spills into one, partition by partition
 #[derive(clap::Parser)]
@@ -19,6 +20,9 @@ pub struct Flags {
     /// Take only this partition
     #[arg(long, value_name = "N")]
     partition: Option<u32>,
+    /// Pass the merged records through this bash command, which must keep their keys
+    #[arg(long, value_name = "CMD")]
+    combiner: Option<std::ffi::OsString>,
     #[command(flatten)]
     resources: ResourceFlags,
     /// Merge at most N spills at once [default: as many as memory allows]
@@ -29,5 +33,9 @@ pub struct Flags {
 pub fn main(flags: Flags) -> Result<()> {
     let resources = flags.resources.resources(flags.factor);
     let _progress = flags.resources.scratch.progress(&resources, true);
-    merge::run(&MergeTask { spills: flags.spills, partition: flags.partition, output: flags.output }, &resources)
+    let combiner = flags.combiner.map(|script| UserCommand::new("combiner", script));
+    merge::run(
+        &MergeTask { spills: flags.spills, partition: flags.partition, combiner, output: flags.output },
+        &resources,
+    )
 }

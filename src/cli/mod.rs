@@ -2,11 +2,13 @@
 
 pub mod fetch;
 pub mod inspect;
+pub mod jobtracker;
 pub mod map_spill;
 pub mod merge;
 pub mod reduce;
 pub mod sort;
 pub mod split;
+pub mod tasktracker;
 
 mod keys;
 mod progress;
@@ -19,6 +21,8 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 
 use crate::sys::error::Escaped;
+use crate::sys::output::Outlet;
+use crate::sys::text::to_json;
 use crate::sys::{Context, Error, Result, cleanup};
 
 const NEGATIVE: u8 = 1;
@@ -96,4 +100,9 @@ fn arguments() -> Vec<OsString> {
         }
     }
     arguments
+}
+
+/// Writes a report as one line of JSON, or as its text.
+fn print(report: &(impl serde::Serialize + std::fmt::Display), json: bool, outlet: &mut dyn Outlet) -> Result<()> {
+    outlet.write((if json { to_json(report) } else { report.to_string() } + "\n").as_bytes())
 }

@@ -39,9 +39,7 @@ fn draw(counters: &Counters, output_is_file: bool, wait: impl Fn() -> bool) {
     let phases = [("writing", &counters.writing), ("merging", &counters.merging), ("reading", &counters.reading)];
     while !bar.is_finished() {
         // Nothing is drawn before something has been read, which may be a person typing.
-        if let Some((name, gauge)) =
-            phases.iter().find(|(_, gauge)| gauge.total.get() > 0 || gauge.done.get() > 1 << 20)
-        {
+        if let Some((name, gauge)) = phases.iter().find(|(_, gauge)| gauge.total.get() > 0 || gauge.done.get() > 4096) {
             let (done, total) = (gauge.done.get(), gauge.total.get());
             let template = if total > 0 { "{msg} {wide_bar} {percent:>3}%" } else { "{msg} {bytes}" };
             bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));

@@ -28,6 +28,9 @@ pub struct Flags {
     /// Go on although a split is missing or doubled
     #[arg(long)]
     partial: bool,
+    /// Run as one task of a job, with the settings in FILE
+    #[arg(long, value_name = "FILE", exclusive = true, hide_short_help = true)]
+    task: Option<PathBuf>,
     #[command(flatten)]
     resources: ResourceFlags,
     /// Merge at most N spills at once [default: as many as memory allows]
@@ -36,6 +39,9 @@ pub struct Flags {
 }
 
 pub fn main(flags: Flags) -> Result<()> {
+    if let Some(file) = &flags.task {
+        return crate::stage::task::serve(file);
+    }
     let resources = flags.resources.resources(flags.factor);
     let mut output = Output::create(flags.output.as_deref().filter(|path| path.as_os_str() != "-"))?;
     let _progress = flags.resources.scratch.progress(&resources, output.is_file());

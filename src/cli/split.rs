@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::keys::FramingFlags;
+use super::keys::KeyFlags;
 use super::resources::parse_bytes;
 use crate::record::split::Split;
+use crate::spec::{Partitioner, Spec};
+use crate::stage::sample::{Grain, Sampler};
 use crate::stage::split;
+use crate::sys::command::UserCommand;
 use crate::sys::output::{Outlet, Output};
 use crate::sys::{Result, shown};
 
@@ -30,19 +33,39 @@ pub struct Flags {
     /// Describe each split as a line of JSON
     #[arg(long)]
     json: bool,
+    /// Print the cut keys for N ordered partitions instead, for --cuts; the flags below are for this
+    #[arg(long, value_name = "N", conflicts_with_all = ["cat", "size", "json"])]
+    sample: Option<u32>,
+    /// Sample the output of this bash command
+    #[arg(long, value_name = "CMD", requires = "sample")]
+    mapper: Option<std::ffi::OsString>,
+    /// Cut by the first N keys
+    #[arg(long, value_name = "N", default_value = "1")]
+    partition_keys: usize,
     #[command(flatten)]
-    framing: FramingFlags,
+    keys: KeyFlags,
 }
 
 pub fn main(flags: Flags) -> Result<()> {
     let mut output = Output::create(None)?;
-    match &flags.cat {
-        Some(split) => split::cat(split, &mut output)?,
-        None => {
-            for split in split::plan(&flags.inputs, flags.size.unwrap_or(split::DEFAULT_SIZE), flags.framing.framing())?
-            {
-                output.write((if flags.json { to_json(&split) } else { split.to_string() } + "\n").as_bytes())?;
-            }
+    let spec = Spec {
+        partitions: flags.sample.unwrap_or(1),
+        partitioner: Partitioner::Hash { keys: flags.partition_keys },
+        ..flags.keys.stage_spec()?
+    };
+    spec.validate()?;
+    if let Some(split) = &flags.cat {
+        split::cat(split, &mut output)?;
+    } else if let Some(partitions) = flags.sample {
+        let mapper = flags.mapper.map(|script| UserCommand::new("mapper", script));
+        let sampler =
+            Sampler { spec: &spec, mapper: mapper.as_ref(), partitions, grain: Grain::Keys(flags.partition_keys) };
+        split::sample(&flags.inputs, &sampler)?
+            .into_iter()
+            .try_for_each(|cut| output.write(&[&cut[..], b"\n"].concat()))?;
+    } else {
+        for split in split::plan(&flags.inputs, flags.size.unwrap_or(split::DEFAULT_SIZE), spec.framing)? {
+            output.write((if flags.json { to_json(&split) } else { split.to_string() } + "\n").as_bytes())?;
         }
     }
     output.finish()

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::Step;
-use crate::key::Layout;
-use crate::spill::Spill;
+use crate::key::{Aggregator, Batch, Layout};
+use crate::spill::{self, Spill, Step};
 use crate::sys::Result;
 use crate::sys::bytes::Buffer;
 use crate::sys::error::Escaped;
@@ -36,15 +35,18 @@ struct Located<'a> {
 
 impl Dump {
     pub fn print(&mut self, spill: &Spill, outlet: &mut dyn Outlet) -> Result<()> {
-        let layout = Layout::of(&spill.description.spec);
+        let (layout, aggregator) = (Layout::of(&spill.description.spec), Aggregator::of(&spill.description.spec));
         let (mut line, mut out) = (Buffer::default(), Buffer::default());
         let mut place = Located { spill: &spill.name, partition: 0, block_offset: 0, record: String::new() };
-        let walked = super::walk(spill.segment(self.partition)?, |step| {
+        let walked = spill::walk(spill.segment(self.partition)?.into_reader(), &mut Batch::new(16 << 10), |step| {
             match step {
                 Step::Block(offset, header) => (place.block_offset, place.partition) = (offset, header.partition),
                 Step::Entry(entry, _) => {
                     line.clear();
-                    layout.render(entry, &mut line);
+                    match aggregator {
+                        Some(aggregator) => aggregator.describe(entry, &mut line)?,
+                        None => layout.render(entry, &mut line),
+                    }
                     if self.style != Style::Raw {
                         place.record = Escaped(&line[..line.len() - 1]).to_string();
                         line = Buffer::from(self.describe(&place).as_bytes());
@@ -67,7 +69,7 @@ impl Dump {
 
     fn describe(&self, place: &Located) -> String {
         match self.style {
-            Style::Json => serde_json::to_string(place).expect("plain data") + "\n",
+            Style::Json => crate::sys::text::to_json(place) + "\n",
             _ => format!(
                 "{}\tpartition {}\toffset {}\t{}\n",
                 place.spill, place.partition, place.block_offset, place.record

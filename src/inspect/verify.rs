@@ -4,9 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Step;
-use crate::key::Layout;
-use crate::spill::{self, BlockHeader, Spill, Totals};
+use crate::key::{Batch, Layout};
+use crate::spill::{self, BlockHeader, Spill, Step, Totals};
 use crate::sys::counters::Gauge;
 use crate::sys::{Error, Result};
 
@@ -50,7 +49,7 @@ fn check(spill: &Spill, gauge: &Gauge) -> Result<()> {
     let (mut claimed, mut records, mut output_bytes) = (Totals::default(), 0u64, 0u64);
     let mut is_first_entry = false;
     let miscounted = "a block's counts are not those of its entries";
-    super::walk(spill.whole(), |step| {
+    spill::walk(spill.whole().into_reader(), &mut Batch::new(16 << 10), |step| {
         match step {
             Step::Block(at, header) => {
                 require((claimed.records, claimed.output_bytes) == (records, output_bytes), offset, miscounted)?;

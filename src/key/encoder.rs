@@ -4,11 +4,12 @@ use twox_hash::XxHash3_64;
 
 use super::fields::Fields;
 use super::layout::Remainder;
-use super::{Batch, Entry, Layout, general, invert, numeric, text, version};
+use super::{Aggregator, Batch, Entry, Layout, general, invert, numeric, text, version};
 use crate::bail;
-use crate::spec::{Key, Order, Partitioner, Spec, Ties};
-use crate::sys::Result;
+use crate::spec::{Aggregate, Key, Order, Partitioner, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
+use crate::sys::error::excerpt;
+use crate::sys::{Error, Result};
 
 /// Lengths are stored in 32 bits, and a block holds a little more than its last entry.
 const LONGEST_ENTRY: usize = u32::MAX as usize - (16 << 20);
@@ -26,7 +27,7 @@ pub struct Encoder<'a> {
     layout: Layout,
     fields: Fields,
     ends: Vec<usize>,
-    normalised: Buffer,
+    spare: Buffer,
     pub records: u64,
     /// Whether any record had every field that a key starts in.
     pub has_key_fields: bool,
@@ -35,25 +36,17 @@ pub struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     pub fn new(spec: &'a Spec, layout: Layout) -> Self {
         let fields = Fields::new(spec);
-        Self {
-            spec,
-            layout,
-            fields,
-            ends: Vec::new(),
-            normalised: Buffer::default(),
-            records: 0,
-            has_key_fields: false,
-        }
+        Self { spec, layout, fields, ends: Vec::new(), spare: Buffer::default(), records: 0, has_key_fields: false }
     }
 
     /// Adds the first few of `records`, which are whole, to `batch`. Returns how many bytes they were.
     pub fn encode(&mut self, records: Padded, first: Position, batch: &mut Batch) -> Result<usize> {
         let mut ends = std::mem::take(&mut self.ends);
         self.spec.framing.find_ends(records, batch.size() / 2, &mut ends);
-        if self.spec.keys.is_empty() {
-            self.encode_all::<false>(records, &ends, first, batch);
-        } else {
-            self.encode_all::<true>(records, &ends, first, batch);
+        match Aggregator::of(self.spec) {
+            Some(aggregator) => self.encode_states(aggregator, records, &ends, batch)?,
+            None if self.spec.keys.is_empty() => self.encode_all::<false>(records, &ends, first, batch)?,
+            None => self.encode_all::<true>(records, &ends, first, batch)?,
         }
         let start = ends.last().copied().unwrap_or(0);
         if batch.bytes.len() > LONGEST_ENTRY {
@@ -61,6 +54,7 @@ impl<'a> Encoder<'a> {
         }
         self.records += ends.len() as u64;
         self.ends = ends;
+        self.spare.reset(64 << 10);
         Ok(start)
     }
 
@@ -72,69 +66,137 @@ impl<'a> Encoder<'a> {
         ends: &[usize],
         first: Position,
         batch: &mut Batch,
-    ) {
-        let mut start = 0;
+    ) -> Result<()> {
+        let mut record_start = 0;
         for &end in ends {
-            let (position, entry_start) =
-                (Position { offset: first.offset + start as u64, ..first }, batch.bytes.len());
-            let key_len = self.encode_record(records.slice(start..end - 1), HAS_KEYS, position, &mut batch.bytes);
-            batch.add_slot(entry_start, key_len, 0);
-            start = end;
-        }
-    }
-
-    /// Appends a packed entry, and returns the length of its key.
-    #[inline(always)]
-    fn encode_record(&mut self, record: Padded, has_keys: bool, position: Position, out: &mut Buffer) -> usize {
-        let start = out.len();
-        let remainder = if has_keys { self.encode_group(record, out) } else { record };
-        let head = out.len() - start;
-        match self.spec.ties {
-            Ties::Record => out.append(remainder),
-            Ties::ReversedRecord => text::encode(remainder, text::flip(true), out),
-            Ties::InputOrder => {
-                numeric::put_number(0, position.split.into(), 0, out);
-                numeric::put_number(0, position.offset, 0, out);
+            let (record, out) = (records.slice(record_start..end - 1), &mut batch.bytes);
+            let start = out.len();
+            let (remainder, hashed_end) = if HAS_KEYS { self.encode_group(record, out) } else { (record, start) };
+            let head = out.len() - start;
+            match self.spec.ties {
+                Ties::Record => out.append(remainder),
+                Ties::ReversedRecord => text::encode(remainder, text::flip(true), out),
+                Ties::InputOrder => {
+                    numeric::put_number(0, first.split.into(), 0, out);
+                    numeric::put_number(0, first.offset + record_start as u64, 0, out);
+                }
             }
+            if HAS_KEYS {
+                self.partition(record, &mut out[start..], hashed_end - start)?;
+            }
+            let key_len = out.len() - start;
+            Entry::pack_trailer(
+                head,
+                if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY },
+                out,
+            );
+            batch.add_slot(start, key_len, 0);
+            record_start = end;
         }
-        let key_len = out.len() - start;
-        let payload = if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY };
-        Entry::pack_trailer(head, payload, out);
-        key_len
+        Ok(())
     }
 
-    /// Appends the partition and the keys, and returns what they leave of the record to be stored.
+    /// Makes an entry with the state of each record, and one for each of its values that is to be counted.
+    #[inline(never)]
+    fn encode_states(
+        &mut self,
+        aggregator: Aggregator,
+        records: Padded,
+        ends: &[usize],
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let mut record_start = 0;
+        for &end in ends {
+            let (record, start) = (records.slice(record_start..end - 1), batch.bytes.len());
+            let hashed_end = self.encode_group(record, &mut batch.bytes).1;
+            self.partition(record, &mut batch.bytes[start..], hashed_end - start)?;
+            let head = batch.bytes.len() - start;
+
+            let (fields, state) = (&self.fields, &mut self.spare);
+            state.clear();
+            let started = aggregator.start(|field| fields.value(field, record), state);
+            started.map_err(|field| {
+                bad_value(fields, field, record, "a number such as -12.5 or 1e3; correct it, or leave the record out")
+            })?;
+            for (index, key) in self.spec.keys.iter().enumerate().filter(|_| aggregator.has_label) {
+                state.put([b'\t'], (index > 0).into());
+                state.append(record.slice(fields.locate(key, record)));
+            }
+            Entry::pack_trailer(head, state.padded(), &mut batch.bytes);
+            batch.add_slot(start, head, 0);
+
+            for (column, aggregate) in aggregator.aggregates.iter().enumerate() {
+                if let &Aggregate::Distinct(field) = aggregate
+                    && let value @ [_, ..] = fields.value(field, record)
+                {
+                    batch.add_slot(batch.bytes.len(), head + 1 + value.len(), 0);
+                    batch.bytes.append_within(start, head);
+                    batch.bytes.push(column as u8);
+                    batch.bytes.extend(value);
+                    Entry::pack_trailer(head, Padded::EMPTY, &mut batch.bytes);
+                }
+            }
+            record_start = end;
+        }
+        Ok(())
+    }
+
+    /// Appends room for the partition, then the keys. Returns what they leave of the record to be stored, and where in
+    /// `out` the keys that are hashed end.
     #[inline(always)]
-    fn encode_group<'r>(&mut self, record: Padded<'r>, out: &mut Buffer) -> Padded<'r> {
-        let Partitioner::Hash { keys: hashed_keys } = self.spec.partitioner;
-        let (start, prefix_len) = (out.len(), self.layout.prefix_len);
-        if prefix_len > 0 {
-            out.put([0; 4], prefix_len);
+    fn encode_group<'r>(&mut self, record: Padded<'r>, out: &mut Buffer) -> (Padded<'r>, usize) {
+        let hashed_keys = if let Partitioner::Hash { keys } = self.spec.partitioner { keys } else { 0 };
+        if self.layout.prefix_len > 0 {
+            out.put([0; 4], self.layout.prefix_len);
         }
         self.fields.scan(record);
         self.has_key_fields = self.has_key_fields || self.fields.count() >= self.spec.key_fields();
-        let (mut hashed_end, mut key_end) = (0, 0);
+        let (mut hashed_end, mut key_end) = (out.len(), 0);
         for (index, key) in self.spec.keys.iter().enumerate() {
             let range = self.fields.locate(key, record);
             key_end = range.end;
-            encode_key(key, record.slice(range), &mut self.normalised, out);
+            encode_key(key, record.slice(range), &mut self.spare, out);
             if index < hashed_keys {
                 hashed_end = out.len();
             }
         }
-        if prefix_len > 0 {
-            let hash = XxHash3_64::oneshot(&out[start + prefix_len..hashed_end]);
-            let partition = (hash % u64::from(self.spec.partitions)) as u32;
-            for (byte, shift) in out[start..start + prefix_len].iter_mut().rev().zip((0..32).step_by(8)) {
-                *byte = (partition >> shift) as u8;
+        (if self.layout.lead.is_some() { record.skip(key_end) } else { record }, hashed_end)
+    }
+
+    /// Fills in the partition at the start of `key`.
+    #[inline(always)]
+    fn partition(&self, record: Padded, key: &mut [u8], hashed_end: usize) -> Result<()> {
+        let (prefix, rest) = key.split_at_mut(self.layout.prefix_len);
+        let count = self.spec.partitions;
+        let partition = match &self.spec.partitioner {
+            &Partitioner::Field(field) => {
+                let number = str::from_utf8(self.fields.value(field, record)).ok().and_then(|text| text.parse().ok());
+                let expected = || format!("a partition from 0 to {}; correct it, or raise --partitions", count - 1);
+                number
+                    .filter(|&number| number < count)
+                    .ok_or_else(|| bad_value(&self.fields, field, record, &expected()))?
             }
+            _ if count == 1 => return Ok(()),
+            Partitioner::Hash { .. } => {
+                (XxHash3_64::oneshot(&rest[..hashed_end - prefix.len()]) % u64::from(count)) as u32
+            }
+            Partitioner::Cuts(cuts) => cuts.partition_point(|cut| cut.bytes() <= rest) as u32,
+        };
+        for (byte, shift) in prefix.iter_mut().rev().zip((0..32).step_by(8)) {
+            *byte = (partition >> shift) as u8;
         }
-        if self.layout.lead.is_some() { record.skip(key_end) } else { record }
+        Ok(())
     }
 }
 
+#[cold]
+fn bad_value(fields: &Fields, field: usize, record: Padded, expected: &str) -> Error {
+    let (value, record) = (excerpt(fields.value(field, record)), excerpt(record.bytes()));
+    Error::trouble(format!("field {field} of the record '{record}' is '{value}', not {expected}"))
+}
+
 #[inline(always)]
-fn encode_key(key: &Key, field: Padded, normalised: &mut Buffer, out: &mut Buffer) {
+pub(super) fn encode_key(key: &Key, field: Padded, normalised: &mut Buffer, out: &mut Buffer) {
     match (key.order, key.fold_case || key.filter.is_some()) {
         (Order::Text, false) => text::encode(field, text::flip(key.reverse), out),
         (Order::Numeric, false) => numeric::encode(field, text::flip(key.reverse), out),

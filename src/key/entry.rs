@@ -24,6 +24,14 @@ impl<'a> Entry<'a> {
         Self { key: packed.slice(0..key_len), head, payload: packed.slice(at..at + payload_len) }
     }
 
+    /// Where the payload is of the entry whose key ends at `at` in `packed`.
+    #[inline(always)]
+    pub fn payload_range(packed: Padded, mut at: usize) -> std::ops::Range<usize> {
+        take_length(packed, &mut at);
+        let len = take_length(packed, &mut at);
+        at..at + len
+    }
+
     /// Appends the packed entry without the first `skip` bytes of its key.
     #[inline(always)]
     pub fn pack(self, skip: usize, out: &mut Buffer) {

@@ -19,7 +19,11 @@ pub struct Fields {
 impl Fields {
     pub fn new(spec: &Spec) -> Self {
         let wanted = |key: &Key| key.end.map_or(0, |end| end.field).max(key.start.field - 1);
-        Self { separator: spec.separator, wanted: spec.keys.iter().map(wanted).max().unwrap_or(0), ends: Vec::new() }
+        Self {
+            separator: spec.separator,
+            wanted: spec.keys.iter().map(wanted).chain(spec.value_fields()).max().unwrap_or(0),
+            ends: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -60,6 +64,13 @@ impl Fields {
             Some(end) => self.after(end, end.byte, record),
         };
         start..end.max(start)
+    }
+
+    /// A field without the blanks or the CR around it.
+    #[inline(always)]
+    pub fn value<'r>(&self, field: usize, record: Padded<'r>) -> &'r [u8] {
+        let start = self.after(KeyEdge { field, byte: 1, skip_blanks: false }, 0, record);
+        record.bytes()[start..self.ends.get(field - 1).copied().unwrap_or(record.len())].trim_ascii()
     }
 
     /// The place `bytes` into the edge's field. That may lie in a later field.

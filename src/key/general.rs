@@ -33,7 +33,7 @@ pub fn encode(text: &[u8], out: &mut Buffer) {
     out.put((if negative { !magnitude } else { magnitude } << 48).to_be_bytes(), 10);
 }
 
-fn take_sign(text: &[u8]) -> (bool, &[u8]) {
+pub fn take_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
         _ => (false, text),

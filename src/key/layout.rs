@@ -12,7 +12,7 @@ pub struct Layout {
     pub(super) lead: Option<u8>,
     pub(super) remainder: Remainder,
     folds_by_head: bool,
-    terminator: u8,
+    pub(super) terminator: u8,
 }
 
 /// Where the rest of the record is.
@@ -25,11 +25,14 @@ pub(super) enum Remainder {
 
 impl Layout {
     pub fn of(spec: &Spec) -> Self {
+        let is_aggregated = matches!(spec.fold, Fold::Aggregate(_));
         let lead = match &spec.keys[..] {
             [key] if key.is_verbatim_prefix() => Some(text::flip(key.reverse)),
             _ => None,
         };
         let remainder = match spec.ties {
+            // There are no records then, but a state counts for their size.
+            _ if is_aggregated => Remainder::Payload,
             Ties::Record => Remainder::Tail,
             Ties::ReversedRecord => Remainder::ReversedTail,
             Ties::InputOrder => Remainder::Payload,

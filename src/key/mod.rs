@@ -2,7 +2,10 @@
 //!
 //! This is the only place that knows what the ordering options mean. `docs/format.md` gives every encoding.
 
+mod aggregate;
 mod batch;
+pub mod cuts;
+mod decimal;
 mod encoder;
 mod entry;
 mod fields;
@@ -12,6 +15,7 @@ mod numeric;
 mod text;
 mod version;
 
+pub use aggregate::Aggregator;
 pub use batch::Batch;
 pub use encoder::{Encoder, Position};
 pub use entry::{Entry, put_length, take_length};

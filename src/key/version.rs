@@ -42,13 +42,13 @@ pub fn encode(text: Padded, out: &mut Buffer) {
     }
 }
 
-/// The length without the longest suffix that matches `(\.[A-Za-z~][A-Za-z0-9~]*)*$`.
+/// The length without the longest suffix that matches `(\.[A-Za-z~][A-Za-z0-9~]*)*$`. A leading dot starts none.
 fn stem_len(text: &[u8]) -> usize {
     let mut stem = text;
     loop {
         let word = stem.iter().rev().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'~').count();
         match stem.split_at(stem.len() - word) {
-            ([before @ .., b'.'], [first, ..]) if !first.is_ascii_digit() => stem = before,
+            ([before @ .., b'.'], [first, ..]) if !before.is_empty() && !first.is_ascii_digit() => stem = before,
             _ => return stem.len(),
         }
     }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use flate2::bufread::GzDecoder;
+
 /// How many bytes [`Codec::recognise`] wants.
 pub const SIGNATURE_LEN: usize = 10;
 
@@ -46,7 +48,7 @@ impl Codec {
     pub fn decoder<'a>(self, raw: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
         let raw = BufReader::with_capacity(64 << 10, raw);
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
+            Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(raw)))),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(raw)?;
                 // What `zstd --long=31` writes, as large corpora often are.
@@ -57,6 +59,26 @@ impl Codec {
             Self::Xz => Box::new(lzma_rust2::XzReader::new(raw, true)),
             Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(raw))),
         })
+    }
+}
+
+/// `MultiGzDecoder` would refuse the zeros with which tapes and block devices pad a file, and which gzip allows.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            match member.read(bytes)? {
+                0 if !bytes.is_empty() => {}
+                count => return Ok(count),
+            }
+            while let zeros @ 1.. = member.get_mut().fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                member.get_mut().consume(zeros);
+            }
+            let has_more = !member.get_mut().fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
     }
 }
 

@@ -20,6 +20,8 @@ pub enum Input {
     Stdin,
     File(PathBuf),
     Range(FileRange),
+    /// A range of a file on another host, whose bytes come next on standard input.
+    Piped(FileRange),
 }
 
 impl Input {
@@ -34,7 +36,7 @@ impl Input {
     pub fn path(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),
-            Self::File(path) | Self::Range(FileRange { path, .. }) => path,
+            Self::File(path) | Self::Range(FileRange { path, .. }) | Self::Piped(FileRange { path, .. }) => path,
         }
     }
 
@@ -42,6 +44,7 @@ impl Input {
     pub fn probe(&self) -> Result<Option<u64>> {
         let size = || {
             let (status, start) = match self {
+                Self::Piped(range) => return Ok(Some(range.len())),
                 Self::Stdin => {
                     stdio::stdin().and_then(|mut file| Ok((file.metadata()?, file.stream_position().unwrap_or(0))))?
                 }
@@ -57,7 +60,7 @@ impl Input {
             };
             match self {
                 _ if status.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
-                Self::Range(range) => Ok(Some(range.end - range.start)),
+                Self::Range(range) => Ok(Some(range.len())),
                 _ => Ok(status.is_file().then(|| status.len().saturating_sub(start))),
             }
         };
@@ -70,7 +73,7 @@ impl Input {
         let failed = || format!("cannot read {name}");
         let mut raw = Counted { reader: self.open_raw(&name).context(failed)?, progress };
         let mut start = Vec::new();
-        if decompress && !matches!(self, Self::Range(range) if range.start > 0) {
+        if decompress && !matches!(self, Self::Range(range) | Self::Piped(range) if range.start > 0) {
             raw.by_ref().take(SIGNATURE_LEN as u64).read_to_end(&mut start).context(failed)?;
             if start.len() < SIGNATURE_LEN {
                 // A terminal would be asked for its end twice.
@@ -102,6 +105,7 @@ impl Input {
                     }
                 }
             },
+            Self::Piped(range) => Box::new(PipedRange(Stream::new(stdio::stdin()?).take(range.len()))),
             Self::Range(range) => {
                 let (file, len) = range.open()?;
                 Box::new(FileReader { name, file, at: range.start, end: range.end, len })
@@ -130,6 +134,25 @@ impl Read for FileReader {
         }
         self.at += count as u64;
         Ok(count)
+    }
+}
+
+/// Exactly so many bytes of a stream.
+struct PipedRange(io::Take<Stream>);
+
+impl Read for PipedRange {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(bytes)? {
+            0 if self.0.limit() > 0 && !bytes.is_empty() => Err(io::Error::other("its transfer broke off")),
+            count => Ok(count),
+        }
+    }
+}
+
+impl Drop for PipedRange {
+    /// What a mapper left unread is not the start of the next range.
+    fn drop(&mut self) {
+        let _ = io::copy(&mut self.0, &mut io::sink());
     }
 }
 

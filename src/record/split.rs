@@ -10,12 +10,15 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::Input;
 use super::decompress::{Codec, SIGNATURE_LEN};
+use super::{Chunks, Input};
 use crate::bail;
 use crate::spec::Framing;
+use crate::sys::bytes::Buffer;
+use crate::sys::counters::Counter;
 use crate::sys::{Context, Error, Result, shown};
 
 /// A split's line is one word that no shell, `xargs` or `make` takes apart.
@@ -38,6 +41,49 @@ fn stamp(status: &fs::Metadata) -> u32 {
 }
 
 impl FileRange {
+    #[expect(clippy::len_without_is_empty, reason = "no range is empty")]
+    pub fn len(&self) -> u64 {
+        self.end - self.start
+    }
+
+    /// Up to `len` stored bytes from `offset` within the range.
+    pub fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.len().saturating_sub(offset).min(len as u64) as usize];
+        let read = self.open().and_then(|(file, _)| file.read_exact_at(&mut bytes, self.start + offset));
+        read.context(|| format!("cannot read {}", shown(&self.path))).map(|()| bytes)
+    }
+
+    /// The records of `windows` evenly spread stretches of about `size` bytes. Of a compressed file, only the start is
+    /// sampled.
+    pub fn sample(&self, framing: Framing, windows: u64, size: u64) -> Result<Vec<u8>> {
+        const MOST_DECOMPRESSED: u64 = 64;
+        let (progress, failed) = (Counter::default(), || format!("cannot read {}", shown(&self.path)));
+        let source = Input::Range(self.clone()).open(true, &progress)?;
+        let (mut sample, mut chunk) = (Vec::new(), Buffer::default());
+        if source.is_compressed() || self.len() <= 2 * windows * size {
+            let step = (4 * self.len() / (windows * size))
+                .clamp(1, if source.is_compressed() { MOST_DECOMPRESSED } else { 1 });
+            let mut chunks = Chunks::of_source(framing, source);
+            for number in 0..2 * windows * step {
+                if chunks.next(&mut chunk, size as usize)? && number % step == 0 {
+                    sample.extend_from_slice(&chunk);
+                }
+            }
+            return Ok(sample);
+        }
+        let file = self.open().context(failed)?.0;
+        let record_start = |at: u64| {
+            if at == self.start { Ok(at) } else { record_end(&file, at - 1, framing).map(|end| end.min(self.end)) }
+        };
+        let mut end = self.start;
+        for at in (self.start..self.end).step_by((self.len() / windows) as usize) {
+            let start = record_start(at).context(failed)?.max(end);
+            end = record_start(at + size).context(failed)?.max(start);
+            sample.extend(self.read(start - self.start, (end - start) as usize)?);
+        }
+        Ok(sample)
+    }
+
     /// Returns the file and its length.
     pub(super) fn open(&self) -> io::Result<(File, u64)> {
         let file = File::open(&self.path)?;
@@ -50,7 +96,8 @@ impl FileRange {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Split {
     /// The same in every split of one plan.
     pub plan: u64,
@@ -66,6 +113,13 @@ impl Split {
     pub fn inputs(&self) -> Vec<Input> {
         self.ranges.iter().cloned().map(Input::Range).collect()
     }
+}
+
+/// Tells a file from a copy of it at the same path on another host, even one with the same size and time.
+pub fn fingerprint(path: &Path) -> Option<u64> {
+    let status = fs::metadata(path).ok()?;
+    let facts = [status.ino(), status.ctime() as u64, status.ctime_nsec() as u64, stamp(&status).into()];
+    Some(XxHash3_64::oneshot(bytemuck::cast_slice(&facts)))
 }
 
 /// The files among `paths`, with those in folders in name order.
@@ -104,7 +158,7 @@ pub fn plan(files: &[PathBuf], size: u64, framing: Framing) -> Result<Vec<Split>
     let (mut bytes, mut line_len) = (0, 0);
     for path in files {
         for range in cut(path, size, framing).context(|| format!("cannot read {}", shown(path)))? {
-            let (more_bytes, more_line) = (range.end - range.start, range.to_string().len() + 1);
+            let (more_bytes, more_line) = (range.len(), range.to_string().len() + 1);
             if bytes > 0 && (bytes + more_bytes > size || line_len + more_line > LONGEST_LINE) {
                 groups.push(Vec::new());
                 (bytes, line_len) = (0, 0);
@@ -113,12 +167,22 @@ pub fn plan(files: &[PathBuf], size: u64, framing: Framing) -> Result<Vec<Split>
             groups.last_mut().expect("starts with one").push(range);
         }
     }
-    let Ok(count) = u32::try_from(groups.len()) else { bail!("there are too many splits; raise the split size") };
     let mut splits: Vec<_> =
-        (1..).zip(groups).map(|(number, ranges)| Split { plan: 0, number, count, framing, ranges }).collect();
-    let plan = splits.iter().fold(0, |hash, split| XxHash3_64::oneshot_with_seed(hash, split.to_string().as_bytes()));
-    splits.iter_mut().for_each(|split| split.plan = plan);
+        groups.into_iter().map(|ranges| Split { plan: 0, number: 1, count: 1, framing, ranges }).collect();
+    number(&mut splits.iter_mut().collect::<Vec<_>>())?;
     Ok(splits)
+}
+
+/// Makes `splits` one plan, in their order.
+pub fn number(splits: &mut [&mut Split]) -> Result<()> {
+    let Ok(count) = u32::try_from(splits.len()) else { bail!("there are too many splits; raise the split size") };
+    let mut plan = 0;
+    for (split, number) in splits.iter_mut().zip(1..) {
+        (split.plan, split.number, split.count) = (0, number, count);
+        plan = XxHash3_64::oneshot_with_seed(plan, split.to_string().as_bytes());
+    }
+    splits.iter_mut().for_each(|split| split.plan = plan);
+    Ok(())
 }
 
 fn cut(path: &Path, size: u64, framing: Framing) -> io::Result<Vec<FileRange>> {
@@ -206,5 +270,19 @@ impl FromStr for Split {
             (1..=split.count).contains(&split.number).then_some(split)
         };
         parse().ok_or_else(|| Error::trouble("that is not a split; give one whole line of mr-split's output"))
+    }
+}
+
+impl From<Split> for String {
+    fn from(split: Split) -> Self {
+        split.to_string()
+    }
+}
+
+impl TryFrom<String> for Split {
+    type Error = Error;
+
+    fn try_from(line: String) -> Result<Self> {
+        line.parse()
     }
 }

@@ -65,6 +65,16 @@ impl Budget {
         (self.buffer_size() / 1024).clamp(4 << 10, BLOCK_SIZE)
     }
 
+    /// For a thread's table of aggregates. A larger one would miss the cache as often as the sort does.
+    pub(super) fn table_size(&self) -> usize {
+        (self.buffer_size() / 10).clamp(16 << 10, 12 << 20)
+    }
+
+    /// Gives `parts` equal shares, each for one thread.
+    pub fn share(self, parts: usize) -> Self {
+        Self { memory: self.memory / parts, threads: 1, spill_percent: 100, ..self }
+    }
+
     /// Threads take turns with longer records, so that their working copies do not add up.
     pub(super) fn long_record(&self) -> usize {
         (self.buffer_size() / 64).max(64 << 10)

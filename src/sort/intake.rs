@@ -9,7 +9,8 @@ use std::sync::{Condvar, Mutex};
 
 use super::Engine;
 use super::buffer::{SortBuffer, SortedBuffer};
-use crate::key::{Batch, Encoder, Position};
+use super::collapse::Collapser;
+use crate::key::{Aggregator, Batch, Encoder, Position};
 use crate::record::Chunks;
 use crate::sys::bytes::Buffer;
 use crate::sys::threads::{into_inner, lock, on_threads, wait_while};
@@ -27,6 +28,7 @@ const BUFFER_AFTER_MANY_RUNS: usize = 256 << 10;
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub records: u64,
+    pub bytes: u64,
     pub has_key_fields: bool,
 }
 
@@ -101,7 +103,10 @@ impl<'a> Intake<'a> {
             Ok(())
         })?;
         let pool = into_inner(self.pool);
-        Ok((pool.sorted.into_iter().filter(|buffer| buffer.used() > 0).collect(), pool.tally))
+        Ok((
+            pool.sorted.into_iter().filter(|buffer| buffer.used() > 0).collect(),
+            Tally { bytes: self.bytes_read, ..pool.tally },
+        ))
     }
 
     fn update(&self, change: impl FnOnce(&mut Pool)) {
@@ -203,6 +208,7 @@ impl Worker<'_, '_> {
     fn run(&mut self, reader: &Mutex<Reader>, is_last: bool) -> Result<()> {
         let Engine { spec, layout, budget, .. } = self.intake.engine;
         let mut encoder = Encoder::new(spec, layout);
+        let mut collapser = Aggregator::of(spec).map(|aggregator| Collapser::new(aggregator, budget.table_size()));
         let (mut chunk, mut batch) = (Buffer::default(), Batch::new(budget.batch_size()));
         loop {
             if self.buffer.is_none() {
@@ -226,7 +232,12 @@ impl Worker<'_, '_> {
             while done < chunk.len() {
                 let position = Position { split: self.intake.split, offset: offset + done as u64 };
                 done += encoder.encode(chunk.padded().skip(done), position, &mut batch)?;
-                self.insert(&batch)?;
+                let is_collapsed = collapser.as_mut().map_or(Ok(false), |collapser| collapser.take(&batch))?;
+                if !is_collapsed {
+                    self.insert(&batch)?;
+                } else if let Some(collapser) = collapser.as_mut().filter(|collapser| collapser.is_full()) {
+                    collapser.drain(&mut batch, |batch| self.insert(batch))?;
+                }
                 batch.clear();
             }
             self.bytes_read += done as u64;
@@ -239,6 +250,9 @@ impl Worker<'_, '_> {
             if self.should_seal(offset + done as u64) {
                 self.seal();
             }
+        }
+        if let Some(collapser) = &mut collapser {
+            collapser.drain(&mut batch, |batch| self.insert(batch))?;
         }
         if is_last {
             self.seal();

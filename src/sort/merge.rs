@@ -33,8 +33,8 @@ impl Engine<'_> {
     /// What one thread needs to read `segment`: a block as stored and decompressed, and a batch.
     pub(super) fn cursor_memory(&self, segment: &Segment) -> usize {
         let block = segment.totals.largest_block.min(u32::MAX.into()) as usize;
-        // A block much longer than usual is one entry, and a batch holds two of those.
-        let long_entries = if block > 2 * crate::spill::BLOCK_SIZE { 2 * block } else { 0 };
+        // A block much longer than usual may be one entry, and a batch holds two of those with room to grow.
+        let long_entries = if block > 2 * self.budget.scratch_block_size() { 3 * block } else { 0 };
         2 * block + long_entries + 2 * self.budget.batch_size() + 4096
     }
 

@@ -5,6 +5,8 @@
 
 mod budget;
 mod buffer;
+mod collapse;
+mod fold;
 mod intake;
 mod merge;
 mod order;
@@ -40,7 +42,7 @@ pub struct Engine<'a> {
     pub spec: &'a Spec,
     pub layout: Layout,
     pub budget: Budget,
-    scratch: &'a Scratch,
+    pub scratch: &'a Scratch,
     pub counters: &'a Counters,
 }
 

@@ -3,7 +3,8 @@
 //! A spill and a merge both end here, so a fold is written once. Sinks are chosen once for a whole run or range.
 
 use super::Engine;
-use crate::key::{Entry, Layout};
+use super::fold::{FirstOfGroup, MergedStates, Rows};
+use crate::key::{Aggregator, Entry, Layout};
 use crate::spec::Fold;
 use crate::spill::{BlockEncoder, Drain};
 use crate::sys::Result;
@@ -39,15 +40,19 @@ impl Engine<'_> {
     /// Folds `entries` and hands them to `drain`. Whatever went there before them is below `lower_bound`.
     pub(super) fn pour(&self, entries: impl Feed, form: Form, lower_bound: &[u8], drain: Drain) -> Result<()> {
         let (layout, size) = (self.layout, self.budget.io_size());
-        match form {
-            Form::Records => {
-                self.counters.begin_output();
-                self.fold_into(entries, Renderer { layout, out: Buffer::default(), size, drain })
-            }
-            Form::Blocks { size: block_size } => self.fold_into(
-                entries,
-                BlockEncoder::new(layout, (block_size, size), self.budget.compression, lower_bound, drain),
-            ),
+        let Form::Blocks { size: block_size } = form else {
+            self.counters.begin_output();
+            return match Aggregator::of(self.spec) {
+                Some(aggregator) => {
+                    run(entries, layout, MergedStates::new(aggregator, Rows::new(aggregator, size, drain)))
+                }
+                None => self.fold_records(entries, Renderer { layout, out: Buffer::default(), size, drain }),
+            };
+        };
+        let blocks = BlockEncoder::new(layout, (block_size, size), self.budget.compression, lower_bound, drain);
+        match Aggregator::of(self.spec) {
+            Some(aggregator) => run(entries, layout, MergedStates::new(aggregator, blocks)),
+            None => self.fold_records(entries, blocks),
         }
     }
 
@@ -56,38 +61,17 @@ impl Engine<'_> {
         self.pour(entries, form, &[], &mut |bytes| outlet.write(bytes).map(|()| bytes.clear()))
     }
 
-    fn fold_into(&self, entries: impl Feed, sink: impl Sink) -> Result<()> {
-        fn run(entries: impl Feed, layout: Layout, mut sink: impl Sink) -> Result<()> {
-            entries.feed(layout, &mut sink)?;
-            sink.finish()
-        }
+    fn fold_records(&self, entries: impl Feed, sink: impl Sink) -> Result<()> {
         match self.spec.fold {
-            Fold::None => run(entries, self.layout, sink),
-            Fold::Unique => run(entries, self.layout, FirstOfGroup { layout: self.layout, started: false, sink }),
+            Fold::Unique => run(entries, self.layout, FirstOfGroup::new(self.layout, sink)),
+            _ => run(entries, self.layout, sink),
         }
     }
 }
 
-/// The fold of `-u`.
-struct FirstOfGroup<S> {
-    layout: Layout,
-    started: bool,
-    sink: S,
-}
-
-impl<S: Sink> Sink for FirstOfGroup<S> {
-    #[inline(always)]
-    fn push(&mut self, entry: Entry, shared: usize) -> Result<()> {
-        if std::mem::replace(&mut self.started, true) && self.layout.continues(entry, shared) {
-            return Ok(());
-        }
-        // A new group shares the same with every entry of the last, so `shared` holds for the one that was kept.
-        self.sink.push(self.layout.single_copy(entry), shared)
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.sink.finish()
-    }
+fn run(entries: impl Feed, layout: Layout, mut sink: impl Sink) -> Result<()> {
+    entries.feed(layout, &mut sink)?;
+    sink.finish()
 }
 
 struct Renderer<'a> {

@@ -115,10 +115,19 @@ impl Key {
         self.start.field > 0 && self.start.byte > 0 && self.end.is_none_or(|end| end.field > 0)
     }
 
-    /// Whether the key is the first bytes of the record, compared as they are.
+    /// Whether the key's bytes compare as they are.
+    pub fn is_verbatim(&self) -> bool {
+        self.order == Order::Text && !self.fold_case && self.filter.is_none()
+    }
+
     pub fn is_verbatim_prefix(&self) -> bool {
-        let verbatim = self.order == Order::Text && !self.fold_case && self.filter.is_none();
-        verbatim && self.start == KeyEdge { field: 1, byte: 1, skip_blanks: false }
+        self.is_verbatim() && self.start == KeyEdge { field: 1, byte: 1, skip_blanks: false }
+    }
+
+    /// Whether all of `field` is in the key.
+    pub(super) fn covers(&self, field: usize) -> bool {
+        (self.start.field, self.start.byte) <= (field, 1)
+            && self.end.is_none_or(|end| end.field > field || (end.field, end.byte) == (field, 0))
     }
 }
 

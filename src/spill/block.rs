@@ -1,7 +1,7 @@
 //! A block's header, which is also its row in the index, and the sums of such headers.
 
 use byteorder::{ByteOrder, LE};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{is_sealed, seal};
 
@@ -93,7 +93,7 @@ impl BlockHeader {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     pub blocks: u64,
     pub entries: u64,

@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
+use super::BlockHeader;
 use super::reader::{Item, SpillReader};
-use crate::key::{Batch, take_length};
+use crate::key::{Batch, Entry, take_length};
 use crate::sys::Result;
 use crate::sys::bytes::Padded;
 
@@ -94,5 +95,41 @@ fn decode_entry(entries: Padded, at: &mut usize, batch: &mut Batch) -> Result<()
     batch.add_slot(batch.bytes.len(), key_len, shared);
     batch.bytes.append_within(before.start, shared);
     batch.bytes.append(rest);
+    Ok(())
+}
+
+/// What a walk through blocks comes upon.
+pub enum Step<'a> {
+    /// A block, at this offset. Its entries follow.
+    Block(u64, &'a BlockHeader),
+    /// An entry, and how many key bytes it shares with the one before.
+    Entry(Entry<'a>, usize),
+}
+
+/// Shows `visit` every block and entry that `reader` has, for as long as it returns true. The first entry
+/// follows the last in `batch`.
+pub fn walk(
+    reader: SpillReader<impl Read>,
+    batch: &mut Batch,
+    mut visit: impl FnMut(Step) -> Result<bool>,
+) -> Result<()> {
+    let mut cursor = BlockCursor::new(reader);
+    while let Item::Block(header) = cursor.next_item()? {
+        if !visit(Step::Block(cursor.reader.offset(), &header))? {
+            return Ok(());
+        }
+        loop {
+            batch.advance();
+            cursor.fill_from_block(batch)?;
+            if batch.is_empty() {
+                break;
+            }
+            for place in batch.places() {
+                if !visit(Step::Entry(batch.entry(place), batch.shared(place)))? {
+                    return Ok(());
+                }
+            }
+        }
+    }
     Ok(())
 }

@@ -9,7 +9,8 @@ use crate::sys::bytes::Buffer;
 pub type Drain<'a> = &'a mut dyn FnMut(&mut Buffer) -> Result<()>;
 
 /// How much smaller LZ4 must make a block to be worth its time.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Compression {
     Never,
     /// For a disk that is about as fast as the compressor.

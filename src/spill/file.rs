@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use byteorder::{ByteOrder, LE};
@@ -10,12 +10,15 @@ use byteorder::{ByteOrder, LE};
 use super::block::{END_LEN, Totals};
 use super::index::{self, IndexRows, PartitionRow};
 use super::{Description, Item, SpillReader, damage, folder};
+use crate::sys::output::Outlet;
 use crate::sys::region::{Region, SharedFile};
 use crate::sys::{Context, Error, Result, shown};
 
 /// The header, the end mark and the whole index have been checked. The blocks are checked as they are read.
 pub struct Spill {
     pub name: Arc<str>,
+    /// The data file, unless it came as a stream.
+    pub path: Option<PathBuf>,
     pub description: Description,
     data: Region,
     index: Region,
@@ -32,13 +35,23 @@ pub struct Segment {
     /// Where `data` starts in its file.
     pub offset: u64,
     pub totals: Totals,
-    rows: Region,
-    rows_offset: u64,
+    pub(super) rows: Region,
+    pub(super) rows_offset: u64,
 }
 
 impl Segment {
     pub fn rows(&self) -> IndexRows {
         IndexRows::new(self.name.clone(), self.rows.clone(), self.rows_offset)
+    }
+
+    /// Checks every block, and passes it to `outlet` if there is one.
+    pub fn copy_blocks(self, mut outlet: Option<&mut dyn Outlet>) -> Result<()> {
+        let (expected, mut seen, mut reader) = (self.totals, Totals::default(), self.into_reader());
+        while let Item::Block(header) = reader.next_item()? {
+            outlet.as_mut().map_or(Ok(()), |outlet| outlet.write(reader.item_bytes()))?;
+            seen.add(header.totals());
+        }
+        if seen == expected { Ok(()) } else { Err(reader.damage("the blocks do not add up to the index's totals")) }
     }
 
     pub fn into_reader(self) -> SpillReader<Region> {
@@ -59,7 +72,7 @@ impl Spill {
                 "{name}: {index} is missing; rebuild it with mr-merge - -o NAME < {name}"
             )));
         }
-        Self::from_regions(name, data, SharedFile::open(&index)?)
+        Ok(Self { path: Some(path.into()), ..Self::from_regions(name, data, SharedFile::open(&index)?)? })
     }
 
     pub(super) fn from_regions(name: Arc<str>, data: Region, index: Region) -> Result<Self> {
@@ -98,7 +111,7 @@ impl Spill {
         let whole =
             PartitionRow { partition: 0, data: header_len..end_start, rows: index::HEADER_LEN..table_start, totals };
         let table = index.slice(table_start..footer_start);
-        Ok(Self { name, description: header.description, data, index, table, whole })
+        Ok(Self { name, path: None, description: header.description, data, index, table, whole })
     }
 
     pub fn totals(&self) -> Totals {

@@ -65,21 +65,23 @@ fn manifest(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         text => text.context(|| format!("cannot read {}", shown(&path)))?,
     };
-    let names = text.split(|&byte| byte == b'\n').filter(|name| !name.is_empty());
+    let names = text.split(|&byte| byte == b'\n').filter(|name| !matches!(name, [] | [b'#', ..]));
     Ok(Some(names.map(|name| file_pair(&folder.join(OsStr::from_bytes(name))).0).collect()))
 }
 
 /// A folder of numbered spills, which appears when it is published.
 pub struct SpillFolder {
     staged: StagedFolder,
+    stage: &'static str,
     count: AtomicU32,
 }
 
 impl SpillFolder {
-    pub fn create(path: &Path) -> Result<Self> {
+    /// `stage` is the program that writes it.
+    pub fn create(path: &Path, stage: &'static str) -> Result<Self> {
         let staged = StagedFolder::claim(path)?;
-        check_replaceable(staged.destination())?;
-        Ok(Self { staged, count: AtomicU32::new(0) })
+        check_replaceable(staged.destination(), stage)?;
+        Ok(Self { staged, stage, count: AtomicU32::new(0) })
     }
 
     /// The next spill and its number, from 0.
@@ -88,18 +90,41 @@ impl SpillFolder {
         Ok((number, SpillFiles::create(&self.staged.path().join(spill_name(number)))?))
     }
 
+    /// Adds the spill at `path` by hard links, or returns false if the file system does not allow that.
+    pub fn link(&self, path: &Path) -> Result<bool> {
+        let link = |from: &Path, to: &Path| fs::canonicalize(from).and_then(|from| fs::hard_link(from, to));
+        let ((data, index), trial) =
+            (file_pair(path), self.staged.path().join(super::holding::Id::random().to_string()));
+        if link(&data, &trial).is_err() {
+            return Ok(false);
+        }
+        let (new_data, new_index) = file_pair(&self.staged.path().join(spill_name(self.count.fetch_add(1, Relaxed))));
+        let linked = fs::rename(trial, new_data).and_then(|()| link(&index, &new_index));
+        linked.context(|| format!("cannot link {}", shown(&index))).map(|()| true)
+    }
+
     pub fn count(&self) -> u32 {
         self.count.load(Relaxed)
     }
 
     pub fn publish(self) -> Result<()> {
-        let names: String = (0..self.count()).map(|number| spill_name(number) + "\n").collect();
+        let names =
+            heading(self.stage) + &(0..self.count()).map(|number| spill_name(number) + "\n").collect::<String>();
         let destination = self.staged.destination();
         fs::write(self.staged.path().join(MANIFEST), names)
             .context(|| format!("cannot write {}", shown(destination)))?;
-        check_replaceable(destination)?;
+        check_replaceable(destination, self.stage)?;
         self.staged.publish()
     }
+}
+
+fn heading(stage: &str) -> String {
+    format!("# {stage}\n")
+}
+
+/// Whether `folder` is the output of a stage, which no other may add to.
+pub(super) fn is_managed(folder: &Path) -> bool {
+    folder.join(MANIFEST).exists()
 }
 
 fn spill_name(number: u32) -> String {
@@ -107,9 +132,14 @@ fn spill_name(number: u32) -> String {
 }
 
 /// A stage replaces an empty folder or its own earlier output, and nothing else.
-fn check_replaceable(folder: &Path) -> Result<()> {
+fn check_replaceable(folder: &Path, stage: &str) -> Result<()> {
     if fs::symlink_metadata(folder).is_err() {
         return Ok(());
+    }
+    if fs::read(folder.join(MANIFEST))
+        .is_ok_and(|text| !text.is_empty() && !text.starts_with(heading(stage).as_bytes()))
+    {
+        bail!("{} is the output of another stage; give -o a new folder", shown(folder));
     }
     let listed: std::collections::HashSet<_> =
         manifest(folder).unwrap_or_default().unwrap_or_default().into_iter().collect();

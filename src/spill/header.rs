@@ -34,7 +34,7 @@ pub struct Header {
 
 impl Header {
     pub(super) fn encode(identity: u64, description: &Description) -> Vec<u8> {
-        let json = serde_json::to_vec(description).expect("plain data");
+        let json = crate::sys::text::to_json(description).into_bytes();
         let mut bytes = [&MAGIC[..], &[0; 16]].concat();
         LE::write_u32_into(&[VERSION, json.len() as u32], &mut bytes[8..16]);
         LE::write_u64(&mut bytes[16..], identity);

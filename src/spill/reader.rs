@@ -8,10 +8,11 @@ use byteorder::{ByteOrder, LE};
 
 use super::block::{BlockHeader, Codec, END_LEN, END_MARK, Totals};
 use super::header::{self, Description, Header};
-use super::{VERSION, damage, is_sealed};
+use super::{SpillWriter, VERSION, damage, is_sealed};
 use crate::bail;
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
+use crate::sys::output::Outlet;
 use crate::sys::{Context, Error, Result};
 
 /// Enough that the read of one block's body usually brings the next block's header.
@@ -64,9 +65,26 @@ impl<R: Read> SpillReader<R> {
         damage(&self.name, self.offset, what)
     }
 
-    /// Whether nothing follows the current item.
-    pub fn is_at_end(&mut self) -> Result<bool> {
-        Ok(!self.has(self.item_len + 1)?)
+    /// Calls `take` at the first block of each spill in a stream. It must read on to the end mark.
+    pub fn each_spill(mut self, mut take: impl FnMut(&Description, &mut Self) -> Result<()>) -> Result<()> {
+        loop {
+            take(&self.header()?.description, &mut self)?;
+            if !self.has(self.item_len + 1)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Copies the blocks up to the end mark.
+    pub fn copy_blocks(&mut self, writer: &mut SpillWriter) -> Result<()> {
+        loop {
+            match self.next_item()? {
+                Item::Block(_) => writer.write(self.item_bytes())?,
+                Item::End(totals) if totals == writer.totals() => return Ok(()),
+                Item::End(_) => return Err(self.damage("the blocks do not add up to the end mark's totals")),
+                Item::Nothing => return Err(self.damage("the spill is cut short")),
+            }
+        }
     }
 
     pub fn header(&mut self) -> Result<Header> {

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::holding::Holdings;
-use super::{Item, Segment, Spill, SpillReader, folder, write_to_scratch};
+use super::{Segment, Spill, SpillReader, folder, write_to_scratch};
 use crate::bail;
 use crate::record::Input;
 use crate::spec::Spec;
 use crate::sys::counters::Counter;
-use crate::sys::output::Outlet;
 use crate::sys::scratch::Scratch;
 use crate::sys::{Result, shown};
 
@@ -35,23 +34,10 @@ fn spool(argument: &Path, scratch: &Scratch, spills: &mut Vec<Spill>) -> Result<
     let progress = Counter::default();
     let source = Input::from_arguments(vec![argument.into()])[0].open(false, &progress)?;
     let name = if argument.as_os_str() == "-" { "standard input".to_owned() } else { shown(argument).to_string() };
-    let mut reader = SpillReader::new(name.as_str().into(), source.reader, 0);
-    loop {
-        let description = reader.header()?.description;
-        spills.push(write_to_scratch(scratch, &name, &description, |writer| {
-            loop {
-                match reader.next_item()? {
-                    Item::Block(_) => writer.write(reader.item_bytes())?,
-                    Item::End(totals) if totals == writer.totals() => return Ok(()),
-                    Item::End(_) => return Err(reader.damage("the blocks do not add up to the end mark's totals")),
-                    Item::Nothing => return Err(reader.damage("the spill is cut short")),
-                }
-            }
-        })?);
-        if reader.is_at_end()? {
-            return Ok(());
-        }
-    }
+    SpillReader::new(name.as_str().into(), source.reader, 0).each_spill(|description, reader| {
+        write_to_scratch(scratch, &name, description, |writer| reader.copy_blocks(writer))
+            .map(|spill| spills.push(spill))
+    })
 }
 
 /// At least one spill, all with one spec.

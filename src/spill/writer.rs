@@ -95,6 +95,9 @@ impl SpillFiles {
             bail!("{} names a folder; give -o the spill's own name, as in maps/1", shown(name));
         }
         let (data, index) = folder::file_pair(name);
+        if folder::is_managed(crate::sys::stdio::folder_of(&data)) {
+            bail!("{} is in the output of another stage; give -o a name elsewhere", shown(&data));
+        }
         for (path, magic) in [(&data, header::MAGIC), (&index, index::MAGIC)] {
             // A crash can leave an unsynced file empty.
             if fs::symlink_metadata(path).is_ok_and(|status| status.len() > 0) && !starts_with(path, magic) {

@@ -1,46 +1,76 @@
 //! `mr-fetch`: brings one partition of many spills into a folder. Blocks are checked, and copied as they are.
 
+use std::io::Read;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use crate::sort::Resources;
 use crate::spill::folder::SpillFolder;
-use crate::spill::{Description, Item, Segment, SpillFiles, SpillSet, SpillWriter};
+use crate::spill::{Description, Segment, Spill, SpillFiles, SpillReader, SpillSet};
 use crate::sys::Result;
 use crate::sys::counters::Counter;
 use crate::sys::output::Outlet;
+use crate::sys::threads::{lock, on_threads};
 
-pub struct FetchTask {
-    pub spills: Vec<PathBuf>,
-    pub partition: u32,
-    /// A folder, or `-` for a stream of spills on standard output.
-    pub output: PathBuf,
+pub struct Fetch<'a> {
+    partition: u32,
+    /// Without one, the spills go to standard output.
+    folder: Option<SpillFolder>,
+    resources: &'a Resources,
 }
 
-pub fn run(task: &FetchTask, resources: &Resources) -> Result<()> {
-    let folder = (task.output.as_os_str() != "-").then(|| SpillFolder::create(&task.output)).transpose()?;
-    let mut set = SpillSet::open(&task.spills, &resources.scratch)?;
-    set.narrow(task.partition)?;
-    let segments = set.segments(Some(task.partition))?;
-    let gauge = &resources.counters.writing;
-    gauge.total.add(segments.iter().map(|segment| segment.data.len()).sum());
-    for (spill, segment) in set.spills().iter().zip(segments) {
-        let description = Description { only_partition: Some(task.partition), ..spill.description.clone() };
-        let files = folder.as_ref().map_or_else(|| SpillFiles::create(&task.output), |folder| Ok(folder.add()?.1))?;
-        files.write(&description, |writer| copy(segment, writer, &gauge.done))?;
+impl<'a> Fetch<'a> {
+    /// `output` is a folder, or `-` for a stream.
+    pub fn start(partition: u32, output: &std::path::Path, resources: &'a Resources) -> Result<Self> {
+        let folder = (output.as_os_str() != "-").then(|| SpillFolder::create(output, "mr-fetch")).transpose()?;
+        Ok(Self { partition, folder, resources })
     }
-    folder.map_or(Ok(()), SpillFolder::publish)
-}
 
-fn copy(segment: Segment, writer: &mut SpillWriter, progress: &Counter) -> Result<()> {
-    let expected = segment.totals;
-    let mut reader = segment.into_reader();
-    while let Item::Block(block) = reader.next_item()? {
-        writer.write(reader.item_bytes())?;
-        progress.add(block.block_len());
+    /// How many spills can be written at once.
+    pub fn threads(&self) -> usize {
+        self.folder.as_ref().map_or(1, |_| crate::sys::limits::spare_descriptors() / 8).clamp(1, 4)
     }
-    if writer.totals() == expected {
+
+    pub fn take_local(&self, paths: &[PathBuf]) -> Result<()> {
+        let mut set = SpillSet::open(paths, &self.resources.scratch)?;
+        set.narrow(self.partition)?;
+        let segments = set.segments(Some(self.partition))?;
+        let gauge = &self.resources.counters.writing;
+        gauge.total.add(segments.iter().map(|segment| segment.data.len()).sum());
+        let waiting = Mutex::new(set.spills().iter().zip(segments));
+        on_threads(self.threads().min(set.spills().len()), || {
+            std::iter::from_fn(|| lock(&waiting).next())
+                .try_for_each(|(spill, segment)| self.take(spill, segment, &gauge.done))
+        })
+    }
+
+    fn take(&self, spill: &Spill, segment: Segment, progress: &Counter) -> Result<()> {
+        let size = segment.data.len();
+        // A spill is never changed in place, so one that has nothing but this partition needs only another name.
+        let is_linked = spill.description.partitions().len() == 1
+            && self.folder.as_ref().zip(spill.path.as_ref()).map_or(Ok(false), |(folder, path)| folder.link(path))?;
+        if is_linked {
+            segment.copy_blocks(None)?;
+        } else {
+            let description = Description { only_partition: Some(self.partition), ..spill.description.clone() };
+            self.next_files()?.write(&description, |writer| segment.copy_blocks(Some(writer as &mut dyn Outlet)))?;
+        }
+        progress.add(size);
         Ok(())
-    } else {
-        Err(reader.damage("the blocks do not add up to the index's totals"))
+    }
+
+    /// Takes a stream of spills that have only this partition.
+    pub fn take_stream(&self, name: &str, stream: impl Read) -> Result<()> {
+        SpillReader::new(name.into(), stream, 0).each_spill(|description, reader| {
+            self.next_files()?.write(description, |writer| reader.copy_blocks(writer))
+        })
+    }
+
+    fn next_files(&self) -> Result<SpillFiles> {
+        self.folder.as_ref().map_or_else(|| SpillFiles::create("-".as_ref()), |folder| Ok(folder.add()?.1))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.folder.map_or(Ok(()), SpillFolder::publish)
     }
 }

@@ -1,121 +1,175 @@
 //! `mr-map-spill`: runs the mapper over its input, and writes the output as sorted, partitioned spills.
 
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 
-use super::SPILL_FORM;
+use super::combine::{self, combine};
+use super::{Counting, SPILL_FORM, counter};
 use crate::bail;
 use crate::record::split::Split;
 use crate::record::{Chunks, Input, Source};
-use crate::sort::{Engine, Intake, Resources, SortedBuffer, Sorter, Tally};
-use crate::spec::Spec;
+use crate::sort::{Budget, Engine, Intake, Resources, SortedBuffer, Sorter, Tally};
+use crate::spec::{Framing, Spec};
 use crate::spill::folder::SpillFolder;
 use crate::spill::holding::{Holding, Id, Outcome};
 use crate::spill::{Description, SpillFiles};
 use crate::sys::command::UserCommand;
+use crate::sys::counters::Counters;
+use crate::sys::output::Outlet;
 use crate::sys::{Result, limits};
 
-pub struct MapTask {
-    pub spec: Spec,
-    pub input: MapInput,
+/// A map up to the point where it has made its records.
+pub struct MapSource {
+    pub inputs: Vec<Input>,
+    /// The split that `inputs` are. Without one, they count as the only split of a plan of their own.
+    pub split: Option<Split>,
     pub mapper: Option<UserCommand>,
-    /// A folder, or `-` for one spill on standard output.
-    pub output: PathBuf,
 }
 
-pub enum MapInput {
-    Split(Split),
-    /// These count as the only split of a plan of their own.
-    Whole(Vec<Input>),
+impl MapSource {
+    /// Gives the records to `absorb`, saying with each part whether it is the last. Returns a checksum of what the
+    /// mapper wrote, by which two runs of it can be told apart.
+    pub fn read(
+        &self,
+        framing: Framing,
+        counters: &Counters,
+        mut absorb: impl FnMut(Chunks, bool) -> Result<()>,
+    ) -> Result<u32> {
+        let progress = &counters.reading.done;
+        let Some(mapper) = &self.mapper else {
+            return absorb(Chunks::of_inputs(framing, &self.inputs, true, progress), true).map(|()| 0);
+        };
+        let mut crc = crc32fast::Hasher::new();
+        // A mapper never spans files, so that MR_INPUT_FILE is right for every record.
+        for (number, input) in (1..).zip(&self.inputs) {
+            let feed = |mapper_input: &mut dyn Outlet| {
+                let mut counted = Counting::new(mapper_input, framing);
+                let fed = super::copy_records(
+                    Chunks::of_inputs(framing, std::slice::from_ref(input), true, progress),
+                    &mut counted,
+                );
+                counters.tally(counter::MAP_INPUT_RECORDS, counted.records);
+                fed
+            };
+            mapper.clone().with_variable("MR_INPUT_FILE", input.path()).pipe_through(feed, |output| {
+                let output = Source::plain("the mapper's output", Summed(output, &mut crc));
+                absorb(Chunks::of_source(framing, output), number == self.inputs.len())
+            })?;
+        }
+        Ok(crc.finalize())
+    }
+
+    pub(super) fn tally(&self, records: u64, bytes: u64, counters: &Counters) {
+        counters.tally(counter::MAP_INPUT_BYTES, counters.reading.done.get());
+        counters.tally(counter::MAP_INPUT_RECORDS, if self.mapper.is_none() { records } else { 0 });
+        counters.tally(counter::MAP_OUTPUT_RECORDS, records);
+        counters.tally(counter::MAP_OUTPUT_BYTES, bytes);
+    }
+}
+
+struct Summed<'a, R>(R, &'a mut crc32fast::Hasher);
+
+impl<R: Read> Read for Summed<'_, R> {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(bytes).inspect(|&count| self.1.update(&bytes[..count]))
+    }
 }
 
 struct Map<'a> {
+    source: &'a MapSource,
+    combiner: Option<&'a UserCommand>,
     engine: Engine<'a>,
-    mapper: Option<&'a UserCommand>,
-    inputs: Vec<Input>,
     /// The size of the map's output, if it is known.
     size: Option<u64>,
     holding: Holding,
 }
 
-pub fn run(task: &MapTask, resources: &Resources) -> Result<()> {
-    let (inputs, plan, split, splits) = match &task.input {
-        MapInput::Whole(inputs) => (inputs.clone(), Id::random(), 1, 1),
-        MapInput::Split(split) if split.framing == task.spec.framing => {
-            (split.inputs(), Id(split.plan), split.number, split.count)
-        }
-        MapInput::Split(_) => {
-            bail!("the split was cut for other records; give -z to both mr-split and this, or to neither")
-        }
+/// `output` is a folder, or `-` for one spill on standard output. Returns the checksum of [`MapSource::read`].
+pub fn run(
+    source: &MapSource,
+    spec: &Spec,
+    combiner: Option<&UserCommand>,
+    output: &Path,
+    resources: &Resources,
+) -> Result<u32> {
+    let (plan, split, splits) = match &source.split {
+        None => (Id::random(), 1, 1),
+        Some(split) if split.framing == spec.framing => (Id(split.plan), split.number, split.count),
+        Some(_) => bail!("the split was cut for other records; give -z to both mr-split and this, or to neither"),
     };
-    let engine = Engine::new(&task.spec, resources);
-    let size = super::probe(&inputs, &engine.counters.reading)?.filter(|_| task.mapper.is_none());
+    let mut engine = Engine::new(spec, resources);
+    if combiner.is_some() {
+        combine::check_spec(spec)?;
+        // The other half is for sorting the combiner's output.
+        engine.budget.memory /= 2;
+    }
+    let size = super::probe(&source.inputs, &engine.counters.reading)?.filter(|_| source.mapper.is_none());
     let holding = Holding { plan, split, splits, attempt: Id::random(), first_piece: 0, last_piece: 0, outcome: None };
-    let map = Map { engine, mapper: task.mapper.as_ref(), inputs, size, holding };
-    if task.output.as_os_str() == "-" { map.write_stream(&task.output) } else { map.write_folder(&task.output) }
+    let map = Map { source, combiner, engine, size, holding };
+    if output.as_os_str() == "-" { map.write_stream(output) } else { map.write_folder(output) }
 }
 
 impl Map<'_> {
     /// Each sort buffer becomes one spill.
-    fn write_folder(mut self, path: &Path) -> Result<()> {
-        // A thread that spills holds three descriptors.
-        self.engine.budget.threads = self.engine.budget.threads.min(limits::spare_descriptors() / 3).max(1);
-        let folder = SpillFolder::create(path)?;
+    fn write_folder(mut self, path: &Path) -> Result<u32> {
+        let descriptors_to_spill = if self.combiner.is_some() { 8 } else { 3 };
+        self.engine.budget.threads =
+            self.engine.budget.threads.min(limits::spare_descriptors() / descriptors_to_spill).max(1);
+        let (engine, folder) = (self.engine, SpillFolder::create(path, "mr-map-spill")?);
         let spill = |buffer: &SortedBuffer, outcome| {
             let (piece, files) = folder.add()?;
-            files.write(&self.describe(piece, outcome), |writer| self.engine.write_buffer(buffer, SPILL_FORM, writer))
+            let budget = engine.budget.share(engine.budget.threads);
+            self.write(files, (piece, outcome), budget, |blocks| engine.write_buffer(buffer, SPILL_FORM, blocks))
         };
-        let mut intake = Intake::new(self.engine, self.holding.split, self.size);
-        self.read(|chunks, is_last| intake.absorb(chunks, is_last, &|buffer| spill(buffer, None)))?;
+        let mut intake = Intake::new(engine, self.holding.split, self.size);
+        let absorb = |chunks: Chunks, is_last| intake.absorb(chunks, is_last, &|buffer| spill(buffer, None));
+        let checksum = self.source.read(engine.spec.framing, engine.counters, absorb)?;
         let (mut buffers, tally) = intake.finish()?;
         if buffers.is_empty() {
             buffers.push(SortedBuffer::empty()?);
         }
         let outcome = self.outcome(tally, folder.count() + buffers.len() as u32)?;
-        self.engine.spill_all(buffers, &|buffer| spill(buffer, Some(outcome)))?;
-        folder.publish()
+        engine.spill_all(buffers, &|buffer| spill(buffer, Some(outcome)))?;
+        folder.publish().map(|()| checksum)
     }
 
-    fn write_stream(self, name: &Path) -> Result<()> {
-        let files = SpillFiles::create(name)?;
-        let mut sorter = Sorter::new(self.engine, self.holding.split, self.size);
-        self.read(|chunks, is_last| sorter.absorb(chunks, is_last))?;
+    fn write_stream(self, name: &Path) -> Result<u32> {
+        let (engine, files) = (self.engine, SpillFiles::create(name)?);
+        let mut sorter = Sorter::new(engine, self.holding.split, self.size);
+        let checksum =
+            self.source.read(engine.spec.framing, engine.counters, |chunks, is_last| sorter.absorb(chunks, is_last))?;
         let sorted = sorter.finish()?;
-        files.write(&self.describe(0, Some(self.outcome(sorted.tally, 1)?)), |writer| sorted.write(SPILL_FORM, writer))
-    }
-
-    /// Gives the map's output to `absorb`, saying with each part whether it is the last.
-    fn read(&self, mut absorb: impl FnMut(Chunks, bool) -> Result<()>) -> Result<()> {
-        let (framing, progress) = (self.engine.spec.framing, &self.engine.counters.reading.done);
-        let Some(mapper) = self.mapper else {
-            return absorb(Chunks::of_inputs(framing, &self.inputs, true, progress), true);
-        };
-        // A mapper never spans files, so that MR_INPUT_FILE is right for every record.
-        for (number, input) in (1..).zip(&self.inputs) {
-            let records = Chunks::of_inputs(framing, std::slice::from_ref(input), true, progress);
-            mapper.clone().with_variable("MR_INPUT_FILE", input.path()).pipe_through(
-                |mapper_input| super::copy_records(records, mapper_input),
-                |output| {
-                    absorb(
-                        Chunks::of_source(framing, Source::plain("the mapper's output", output)),
-                        number == self.inputs.len(),
-                    )
-                },
-            )?;
-        }
-        Ok(())
+        let outcome = self.outcome(sorted.tally, 1)?;
+        self.write(files, (0, Some(outcome)), engine.budget, |blocks| sorted.write(SPILL_FORM, blocks))
+            .map(|()| checksum)
     }
 
     fn outcome(&self, tally: Tally, pieces: u32) -> Result<Outcome> {
-        let Tally { records, has_key_fields } = tally;
+        let Tally { records, bytes, has_key_fields } = tally;
         // With several splits, only the reduce can tell.
         if !has_key_fields && records > 0 && self.holding.splits == 1 {
             return super::refuse_absent_key(self.engine.spec);
         }
+        self.source.tally(records, bytes, self.engine.counters);
+        self.engine.counters.tally(counter::MAP_SPILLS, pieces.into());
         Ok(Outcome { pieces, records, has_key_fields })
     }
 
-    fn describe(&self, piece: u32, outcome: Option<Outcome>) -> Description {
+    /// Writes one piece, through the combiner if there is one. `budget` is for that.
+    fn write(
+        &self,
+        files: SpillFiles,
+        (piece, outcome): (u32, Option<Outcome>),
+        budget: Budget,
+        produce: impl FnOnce(&mut dyn Outlet) -> Result<()> + Send,
+    ) -> Result<()> {
         let holding = Holding { first_piece: piece, last_piece: piece, outcome, ..self.holding };
-        Description { spec: self.engine.spec.clone(), only_partition: None, holds: vec![holding] }
+        let description = Description { spec: self.engine.spec.clone(), only_partition: None, holds: vec![holding] };
+        files.write(&description, |writer| {
+            match self.combiner.filter(|_| outcome.is_none_or(|outcome| outcome.records > 0)) {
+                Some(combiner) => combine(Engine { budget, ..self.engine }, combiner, produce, writer),
+                None => produce(writer),
+            }
+        })
     }
 }

@@ -2,15 +2,18 @@
 
 use std::path::PathBuf;
 
+use super::{SPILL_FORM, combine};
 use crate::bail;
 use crate::sort::{Engine, Resources};
 use crate::spec::Ties;
-use crate::spill::{Description, SpillFiles, SpillSet};
+use crate::spill::{Description, Spill, SpillFiles, SpillSet, folder};
 use crate::sys::Result;
+use crate::sys::command::UserCommand;
 
 pub struct MergeTask {
     pub spills: Vec<PathBuf>,
     pub partition: Option<u32>,
+    pub combiner: Option<UserCommand>,
     /// The new spill's name, or `-` for standard output.
     pub output: PathBuf,
 }
@@ -18,6 +21,12 @@ pub struct MergeTask {
 pub fn run(task: &MergeTask, resources: &Resources) -> Result<()> {
     let files = SpillFiles::create(&task.output)?;
     let mut set = SpillSet::open(&task.spills, &resources.scratch)?;
+    let replaced = folder::file_pair(&task.output).0.canonicalize().ok();
+    let is_replaced =
+        |spill: &Spill| replaced.is_some() && spill.path.as_ref().and_then(|path| path.canonicalize().ok()) == replaced;
+    if let Some(spill) = set.spills().iter().find(|spill| task.partition.is_some() && is_replaced(spill)) {
+        bail!("{} would lose its other partitions; give -o another name", spill.name);
+    }
     let only_partition = match (task.partition, &set.fetched_partitions()[..]) {
         (Some(partition), _) => set.narrow(partition).map(|()| Some(partition))?,
         (None, []) => None,
@@ -32,5 +41,15 @@ pub fn run(task: &MergeTask, resources: &Resources) -> Result<()> {
     let description =
         Description { spec: set.spec().clone(), only_partition, holds: holdings.iter().cloned().collect() };
     let segments = set.segments(only_partition)?;
-    files.write(&description, |writer| Engine::new(set.spec(), resources).merge(segments, super::SPILL_FORM, writer))
+    let mut engine = Engine::new(set.spec(), resources);
+    let Some(combiner) = task.combiner.as_ref().filter(|_| segments.iter().any(|segment| segment.totals.records > 0))
+    else {
+        return files.write(&description, |writer| engine.merge(segments, SPILL_FORM, writer));
+    };
+    combine::check_spec(set.spec())?;
+    // The other half is for sorting the combiner's output.
+    engine.budget.memory /= 2;
+    files.write(&description, |writer| {
+        combine::combine(engine, combiner, |blocks| engine.merge(segments, SPILL_FORM, blocks), writer)
+    })
 }

@@ -1,20 +1,25 @@
 //! The five stages of a job, each a function from its settings to its files.
 
+pub mod combine;
+pub mod counter;
 pub mod fetch;
 pub mod map;
 pub mod merge;
+pub mod part;
 pub mod reduce;
+pub mod sample;
 pub mod split;
+pub mod task;
 
 use crate::bail;
 use crate::record::{Chunks, Input};
 use crate::sort::Form;
-use crate::spec::Spec;
+use crate::spec::{Framing, Spec};
 use crate::spill::BLOCK_SIZE;
-use crate::sys::Result;
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Gauge;
 use crate::sys::output::Outlet;
+use crate::sys::{Context, Result};
 
 const SPILL_FORM: Form = Form::Blocks { size: BLOCK_SIZE };
 
@@ -32,8 +37,47 @@ fn copy_records(mut chunks: Chunks, outlet: &mut dyn Outlet) -> Result<()> {
     Ok(())
 }
 
+pub fn copy_bytes(mut reader: impl std::io::Read, name: &str, outlet: &mut dyn Outlet) -> Result<()> {
+    let mut chunk = Buffer::default();
+    while chunk.read_from(&mut reader, 256 << 10).context(|| format!("cannot read {name}"))? > 0 {
+        outlet.write(&chunk)?;
+        chunk.clear();
+    }
+    Ok(())
+}
+
+/// An outlet that counts the records passing through it.
+pub struct Counting<'a> {
+    outlet: &'a mut dyn Outlet,
+    terminator: u8,
+    is_mid_record: bool,
+    records: u64,
+    bytes: u64,
+}
+
+impl<'a> Counting<'a> {
+    fn new(outlet: &'a mut dyn Outlet, framing: Framing) -> Self {
+        Self { outlet, terminator: framing.terminator(), is_mid_record: false, records: 0, bytes: 0 }
+    }
+
+    /// Ends the last record, if a command left it open.
+    fn terminate(&mut self) -> Result<()> {
+        if self.is_mid_record { self.write(&[self.terminator]) } else { Ok(()) }
+    }
+}
+
+impl Outlet for Counting<'_> {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.outlet.write(bytes)?;
+        self.records += memchr::memchr_iter(self.terminator, bytes).count() as u64;
+        self.bytes += bytes.len() as u64;
+        self.is_mid_record = bytes.last().map_or(self.is_mid_record, |&last| last != self.terminator);
+        Ok(())
+    }
+}
+
 /// Such a key would put all records in one group, which nobody means to do.
-fn refuse_absent_key<T>(spec: &Spec) -> Result<T> {
+pub fn refuse_absent_key<T>(spec: &Spec) -> Result<T> {
     let separator = spec.separator.map_or("blanks".to_owned(), |byte| format!("'{}'", [byte].escape_ascii()));
     bail!("no record has a field {} when fields end at {separator}; name the separator with -t", spec.key_fields())
 }

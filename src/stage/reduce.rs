@@ -1,15 +1,14 @@
 //! `mr-reduce`: merges spills, and passes each partition's records through the reducer.
 
-use std::io::Read;
 use std::path::PathBuf;
 
+use super::{Counting, counter};
 use crate::sort::{Engine, Form, Resources};
 use crate::spec::Ties;
-use crate::spill::SpillSet;
-use crate::sys::bytes::Buffer;
+use crate::spill::{Segment, SpillSet};
+use crate::sys::Result;
 use crate::sys::command::UserCommand;
 use crate::sys::output::Outlet;
-use crate::sys::{Context, Result};
 
 pub struct ReduceTask {
     pub spills: Vec<PathBuf>,
@@ -38,16 +37,27 @@ pub fn run(task: &ReduceTask, resources: &Resources, outlet: &mut dyn Outlet) ->
         return engine.merge(set.segments(None)?, Form::Records, outlet);
     }
     for partition in if takes_all { (0..set.spec().partitions).collect() } else { fetched } {
-        let segments = set.segments(Some(partition))?;
-        match &task.reducer {
-            None => engine.merge(segments, Form::Records, outlet)?,
-            Some(reducer) => reducer
-                .clone()
-                .with_variable("MR_PARTITION", partition.to_string())
-                .pipe_through(|input| engine.merge(segments, Form::Records, input), |output| copy(output, outlet))?,
-        }
+        reduce_partition(engine, partition, set.segments(Some(partition))?, task.reducer.as_ref(), outlet)?;
     }
     Ok(())
+}
+
+pub(super) fn reduce_partition(
+    engine: Engine,
+    partition: u32,
+    segments: Vec<Segment>,
+    reducer: Option<&UserCommand>,
+    outlet: &mut dyn Outlet,
+) -> Result<()> {
+    let Some(reducer) = reducer else { return engine.merge(segments, Form::Records, outlet) };
+    let feed = |input: &mut dyn Outlet| {
+        let mut input = Counting::new(input, engine.spec.framing);
+        let fed = engine.merge(segments, Form::Records, &mut input);
+        engine.counters.tally(counter::REDUCER_INPUT_RECORDS, input.records);
+        fed
+    };
+    let reducer = reducer.clone().with_variable("MR_PARTITION", partition.to_string());
+    reducer.pipe_through(feed, |output| super::copy_bytes(output, "the reducer's output", outlet))
 }
 
 fn check_holdings(set: &SpillSet, partition: Option<u32>, partial: bool) -> Result<()> {
@@ -63,15 +73,6 @@ fn check_holdings(set: &SpillSet, partition: Option<u32>, partial: bool) -> Resu
     let outcomes = || holdings.iter().filter_map(|holding| holding.outcome);
     if outcomes().any(|outcome| outcome.records > 0) && !outcomes().any(|outcome| outcome.has_key_fields) {
         return super::refuse_absent_key(set.spec());
-    }
-    Ok(())
-}
-
-fn copy(mut output: impl Read, outlet: &mut dyn Outlet) -> Result<()> {
-    let mut chunk = Buffer::default();
-    while chunk.read_from(&mut output, 256 << 10).context(|| "cannot read the reducer's output")? > 0 {
-        outlet.write(&chunk)?;
-        chunk.clear();
     }
     Ok(())
 }

@@ -237,6 +237,12 @@ impl Buffer {
         self.len = len;
     }
 
+    #[inline(always)]
+    pub fn replace(&mut self, with: Padded) {
+        self.clear();
+        self.append(with);
+    }
+
     pub fn extend(&mut self, bytes: &[u8]) {
         let start = self.len;
         self.resize(start + bytes.len());

@@ -20,6 +20,33 @@ pub fn doomed() -> MutexGuard<'static, Vec<PathBuf>> {
     lock(&DOOMED)
 }
 
+/// A path that is removed on drop, unless it was struck off the list of doomed paths.
+pub struct Doomed(pub(super) PathBuf);
+
+impl Doomed {
+    pub fn new(path: PathBuf) -> Self {
+        doomed().push(path.clone());
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn spare(self) {
+        doomed().retain(|path| *path != self.0);
+    }
+}
+
+impl Drop for Doomed {
+    fn drop(&mut self) {
+        let mut doomed = doomed();
+        if let Some(place) = doomed.iter().position(|path| *path == self.0) {
+            remove(&doomed.remove(place));
+        }
+    }
+}
+
 /// Removes the doomed paths, then calls `die` while no more can be made.
 pub fn remove_all_and(die: impl FnOnce()) {
     let doomed = lock(&DOOMED);

@@ -2,12 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::error::excerpt;
-use super::output::Output;
+use super::output::{Outlet, Output};
 use super::stdio::Stream;
 use super::{Context, Error, Result};
 use crate::bail;
@@ -18,12 +19,17 @@ use crate::bail;
 /// pipeline ends the script with the status of its first real failure, and status 141 at exit is forgiven if it came
 /// from upstream of a last command that succeeded.
 const PRELUDE: &str = concat!(
-    "set -o pipefail -o errtrace; ",
-    r#"__mr_judge() { local s; for s in "${@:1:$#-1}"; do [[ $s = 0 || $s = 141 ]] || exit "$s"; done; "#,
-    r#"__mr_forgiven=; [[ $# = 1 ]] || { [[ ${!#} = 0 ]] || exit "${!#}"; __mr_forgiven=1; }; }; "#,
+    // The group is not the terminal's, so these would stop it for ever. Now a read there fails and a write passes.
+    "trap '' TTIN TTOU; set -o pipefail -o errtrace; ",
+    r#"__mr_end() { [[ $1 = 141 && ${__mr_forgiven-} ]] && exit 0; exit "$1"; }; "#,
+    r#"__mr_judge() { [[ $# = 1 ]] && __mr_forgiven= && return; "#,
+    r#"local s; for s in "${@:1:$#-1}"; do [[ $s = 0 || $s = 141 ]] || exit "$s"; done; "#,
+    r#"[[ ${!#} = 0 ]] || exit "${!#}"; __mr_forgiven=1; ((BASH_SUBSHELL == 0)) || trap '__mr_end $?' EXIT; }; "#,
     r#"trap '__mr_judge "${PIPESTATUS[@]}"' ERR; "#,
-    r#"trap '[[ $? = 141 && ${__mr_forgiven-} ]] && exit 0' EXIT; "#,
 );
+
+/// Goes after the command, and not in an EXIT trap, which the command may want for itself.
+const EPILOGUE: &str = "\n\n__mr_end $?";
 
 /// Leads the group, and kills it when its input closes. We hold the other end, so that happens however we die.
 const LIFELINE: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
@@ -33,16 +39,27 @@ pub struct UserCommand {
     /// Such as "mapper".
     role: &'static str,
     script: OsString,
-    variables: Vec<(&'static str, OsString)>,
+    variables: Vec<(OsString, OsString)>,
+    folder: Option<PathBuf>,
+    is_silenced: bool,
 }
 
 impl UserCommand {
-    pub fn new(role: &'static str, script: &OsStr) -> Self {
-        Self { role, script: script.to_owned(), variables: Vec::new() }
+    pub fn new(role: &'static str, script: impl AsRef<OsStr>) -> Self {
+        Self { role, script: script.as_ref().to_owned(), variables: Vec::new(), folder: None, is_silenced: false }
     }
 
-    pub fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
-        self.variables.push((name, value.into()));
+    pub fn in_folder(self, folder: PathBuf) -> Self {
+        Self { folder: Some(folder), ..self }
+    }
+
+    /// Discards its standard error.
+    pub fn silenced(self) -> Self {
+        Self { is_silenced: true, ..self }
+    }
+
+    pub fn with_variable(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.as_ref().into(), value.as_ref().into()));
         self
     }
 
@@ -50,7 +67,7 @@ impl UserCommand {
     /// reading has not failed by that alone.
     pub fn pipe_through<T>(
         &self,
-        feed: impl FnOnce(&mut Output) -> Result<()> + Send,
+        feed: impl FnOnce(&mut dyn Outlet) -> Result<()> + Send,
         consume: impl FnOnce(Stream) -> Result<T>,
     ) -> Result<T> {
         let (mut command, mut input, output) = Running::spawn(self)?;
@@ -80,7 +97,7 @@ struct Running {
 
 impl Running {
     fn spawn(command: &UserCommand) -> Result<(Self, Output, Stream)> {
-        let UserCommand { role, script, variables } = command;
+        let UserCommand { role, script, variables, folder, is_silenced } = command;
         let name = format!("{role} `{}`", excerpt(script.as_encoded_bytes()));
         let failed = || format!("cannot start bash for the {name}");
         let mut lifeline = Command::new("/bin/sh");
@@ -89,6 +106,7 @@ impl Running {
 
         let mut text = OsString::from(PRELUDE);
         text.push(script);
+        text.push(EPILOGUE);
         let mut shell = Command::new("bash");
         shell
             .arg("-c")
@@ -97,6 +115,12 @@ impl Running {
             .envs(variables.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
+        if let Some(folder) = folder {
+            shell.current_dir(folder);
+        }
+        if *is_silenced {
+            shell.stderr(Stdio::null());
+        }
         let mut shell = shell.process_group(lifeline.id() as i32).spawn().context(failed)?;
         let (input, output) = shell.stdin.take().zip(shell.stdout.take()).expect("both were piped");
         Ok((
@@ -130,4 +154,12 @@ impl Drop for Running {
         let _ = self.shell.wait();
         let _ = self.lifeline.wait();
     }
+}
+
+/// Has the process sent TERM when the thread that starts it ends, even by a KILL. It is for one that cannot watch a
+/// lifeline, such as `salloc` while it waits in the queue.
+#[allow(unsafe_code)]
+pub fn dying_with_us(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure makes one system call and allocates nothing, as is required between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)) }
 }

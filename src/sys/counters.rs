@@ -1,9 +1,13 @@
 //! Figures that the work updates as it goes, for progress bars and reports.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::threads::lock;
+
+/// Rises with every read or write of a pipe, which shows that a slow command is alive.
+pub static PIPE_ACTIVITY: Counter = Counter(AtomicU64::new(0));
 
 #[derive(Default)]
 pub struct Counter(AtomicU64);
@@ -34,6 +38,7 @@ pub struct Counters {
     /// The last merge.
     pub writing: Gauge,
     pub runs_spilled: Counter,
+    tallies: Mutex<BTreeMap<&'static str, u64>>,
     output: Mutex<OutputState>,
 }
 
@@ -44,6 +49,15 @@ struct OutputState {
 }
 
 impl Counters {
+    /// Adds to one of the figures that a task reports when it ends.
+    pub fn tally(&self, name: &'static str, amount: u64) {
+        *lock(&self.tallies).entry(name).or_default() += amount;
+    }
+
+    pub fn tallies(&self) -> BTreeMap<&'static str, u64> {
+        lock(&self.tallies).clone()
+    }
+
     /// Has `callback` called before the first output is written, or now if some has been.
     pub fn before_output(&self, callback: impl FnOnce() + Send + 'static) {
         let mut output = lock(&self.output);

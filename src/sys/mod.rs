@@ -11,8 +11,10 @@ pub mod output;
 pub mod region;
 pub mod scan;
 pub mod scratch;
+pub mod sizes;
 pub mod staged;
 pub mod stdio;
+pub mod text;
 pub mod threads;
 
 pub use error::{Context, Error, Result, shown};

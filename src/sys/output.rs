@@ -30,7 +30,7 @@ impl Outlet for Vec<u8> {
 }
 
 /// How much of a file that must be synced is written before its write-back is started.
-const WRITE_BACK_STEP: u64 = 16 << 20;
+const WRITE_BACK_STEP: u64 = 4 << 20;
 
 pub struct Output {
     name: String,
@@ -43,7 +43,8 @@ enum Kind {
     /// A FIFO or a device. Opening one may block until our input has been read, so that waits for the first write.
     Unopened(PathBuf),
     New(StagedFile),
-    Replacement(StagedFile, PathBuf),
+    /// With the file that it replaces, if any.
+    Synced(StagedFile, Option<PathBuf>),
 }
 
 impl Output {
@@ -60,7 +61,7 @@ impl Output {
             Target::Path(real) => match fs::metadata(path) {
                 Ok(old) if old.is_file() => {
                     rustix::fs::access(&real, Access::WRITE_OK).context(failed)?;
-                    Kind::Replacement(StagedFile::claim(&real, 0o600)?, real)
+                    Kind::Synced(StagedFile::claim(&real, 0o600)?, Some(real))
                 }
                 Ok(old) if old.is_dir() => return Err(rustix::io::Errno::ISDIR).context(failed),
                 Ok(_) => Kind::Unopened(path.to_owned()),
@@ -81,12 +82,21 @@ impl Output {
         Ok(Self { name: shown(path).to_string(), kind: Kind::New(StagedFile::claim(path, 0o666)?), written: 0 })
     }
 
+    /// Writes a new file that is on disk when it appears.
+    pub fn synced(path: &Path) -> Result<Self> {
+        Ok(Self {
+            name: shown(path).to_string(),
+            kind: Kind::Synced(StagedFile::claim(path, 0o666)?, None),
+            written: 0,
+        })
+    }
+
     /// Whether the bytes go to a file, and not to something that may be showing them on a terminal.
     pub fn is_file(&self) -> bool {
         match &self.kind {
             Kind::Stream(stream) => stream.0.metadata().is_ok_and(|status| status.is_file()),
             Kind::Unopened(_) => false,
-            Kind::New(_) | Kind::Replacement(..) => true,
+            Kind::New(_) | Kind::Synced(..) => true,
         }
     }
 
@@ -98,7 +108,7 @@ impl Output {
                 self.write_all(bytes)
             }
             Kind::New(staged) => staged.file.write_all(bytes),
-            Kind::Replacement(staged, _) => {
+            Kind::Synced(staged, _) => {
                 staged.file.write_all(bytes)?;
                 start_write_back(&staged.file, self.written, bytes.len());
                 Ok(())
@@ -114,10 +124,13 @@ impl Output {
             Kind::Stream(stream) => staged::close(stream.0).context(failed),
             Kind::Unopened(_) => Ok(()),
             Kind::New(staged) => staged.publish(),
-            Kind::Replacement(staged, old) => {
-                copy_permissions(&old, &staged.file).and_then(|()| staged.file.sync_all()).context(failed)?;
+            Kind::Synced(staged, old) => {
+                old.iter()
+                    .try_for_each(|old| copy_permissions(old, &staged.file))
+                    .and_then(|()| staged.file.sync_all())
+                    .context(failed)?;
                 staged.publish()?;
-                staged::sync_folder(stdio::folder_of(&old));
+                old.iter().for_each(|old| staged::sync_folder(stdio::folder_of(old)));
                 Ok(())
             }
         }
@@ -135,7 +148,7 @@ impl Outlet for Output {
 impl Store for Output {
     fn contents(&self) -> Result<Region> {
         let file = match &self.kind {
-            Kind::New(staged) | Kind::Replacement(staged, _) => staged.file.try_clone(),
+            Kind::New(staged) | Kind::Synced(staged, _) => staged.file.try_clone(),
             Kind::Stream(_) | Kind::Unopened(_) => Err(io::ErrorKind::NotSeekable.into()),
         };
         let file = file.context(|| format!("cannot read {}", self.name))?;

@@ -40,12 +40,18 @@ struct Lane {
     len: u64,
 }
 
+/// Without `folders`, `$TMPDIR` or `/tmp`.
+pub fn or_default(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    if folders.is_empty() {
+        folders.push(std::env::var_os("TMPDIR").filter(|name| !name.is_empty()).unwrap_or("/tmp".into()).into());
+    }
+    folders
+}
+
 impl Scratch {
-    /// Touches nothing until the first write. Without `folders` it uses `$TMPDIR`, or `/tmp`.
-    pub fn new(mut folders: Vec<PathBuf>, writers: usize) -> Self {
-        if folders.is_empty() {
-            folders.push(std::env::var_os("TMPDIR").filter(|name| !name.is_empty()).unwrap_or("/tmp".into()).into());
-        }
+    /// Touches nothing until the first write.
+    pub fn new(folders: Vec<PathBuf>, writers: usize) -> Self {
+        let folders = or_default(folders);
         let (next_lane, next_folder, written) = Default::default();
         Self { folders, writers, lanes: OnceLock::new(), next_lane, next_folder, written }
     }

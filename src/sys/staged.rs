@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use super::cleanup::Doomed;
 use super::stdio::folder_of;
 use super::{Context, Error, Result, cleanup, shown};
 use crate::bail;
@@ -85,7 +86,7 @@ fn is_at(file: &File, path: &Path) -> bool {
     file.metadata().map(identity).is_ok_and(|own| fs::symlink_metadata(path).map(identity).is_ok_and(|at| at == own))
 }
 
-fn hidden_beside(destination: &Path, suffix: &str) -> Result<PathBuf> {
+pub fn hidden_beside(destination: &Path, suffix: &str) -> Result<PathBuf> {
     let Some(name) = destination.file_name() else {
         bail!("cannot write {}; give the output a name of its own", shown(destination));
     };
@@ -98,18 +99,6 @@ fn hidden_beside(destination: &Path, suffix: &str) -> Result<PathBuf> {
     hidden.push(".");
     hidden.push(suffix);
     Ok(destination.with_file_name(hidden))
-}
-
-/// A path that is removed on drop, unless it was struck off the list of doomed paths.
-struct Doomed(PathBuf);
-
-impl Drop for Doomed {
-    fn drop(&mut self) {
-        let mut doomed = cleanup::doomed();
-        if let Some(place) = doomed.iter().position(|path| *path == self.0) {
-            cleanup::remove(&doomed.remove(place));
-        }
-    }
 }
 
 /// A folder that becomes `destination` when it is published, and is removed otherwise.
@@ -147,16 +136,24 @@ impl StagedFolder {
 
     /// Puts the folder in place of whatever is there. The caller has checked that this may go.
     pub fn publish(self) -> Result<()> {
-        let (staged, destination) = (self.path(), self.destination());
-        let doomed = cleanup::doomed();
         // After an exchange the old folder has the doomed name.
-        let published = renameat_with(CWD, staged, CWD, destination, RenameFlags::EXCHANGE).or_else(|_| {
-            cleanup::remove(destination);
-            fs::rename(staged, destination)
-        });
-        drop(doomed);
-        published.context(|| format!("cannot create {}", shown(destination)))
+        replace_folder(self.path(), self.destination())
     }
+}
+
+/// Puts `new` in place of whatever is at `destination`, which may end up at `new`.
+pub fn replace_folder(new: &Path, destination: &Path) -> Result<()> {
+    let _no_signal_now = cleanup::doomed();
+    let replaced = renameat_with(CWD, new, CWD, destination, RenameFlags::EXCHANGE).or_else(|_| {
+        // Without an exchange the old one steps aside, and comes back if the new one cannot take its place.
+        let aside = new.with_added_extension("old");
+        cleanup::remove(&aside);
+        let _ = fs::rename(destination, &aside);
+        fs::rename(new, destination)
+            .inspect(|()| cleanup::remove(&aside))
+            .inspect_err(|_| _ = fs::rename(&aside, destination))
+    });
+    replaced.context(|| format!("cannot create {}", shown(destination)))
 }
 
 pub fn create_parents(path: &Path) -> Result<()> {

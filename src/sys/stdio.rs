@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::event::{PollFd, PollFlags, poll};
 
@@ -37,18 +38,39 @@ pub fn folder_of(path: &Path) -> &Path {
 /// Another handle on a descriptor that is known to be open.
 #[allow(unsafe_code)]
 fn duplicate(number: i32) -> io::Result<File> {
-    // SAFETY: the descriptor was just seen in /proc/self/fd, and is borrowed only for the `dup`. Opening that path
-    // instead would lose its offset and its append mode.
+    if WAS_CLOSED.get(number as usize).is_some_and(|was_closed| was_closed.load(Relaxed)) {
+        return Err(io::Error::from_raw_os_error(libc::EBADF));
+    }
+    // SAFETY: the descriptor is a standard one or was just seen in /proc/self/fd, and is borrowed only for the `dup`.
+    // Opening that path instead would lose its offset and its append mode.
     unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned().map(File::from)
 }
 
 pub fn stdin() -> io::Result<File> {
-    io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    duplicate(0)
 }
 
 pub fn stdout() -> io::Result<File> {
-    io::stdout().as_fd().try_clone_to_owned().map(File::from)
+    duplicate(1)
 }
+
+/// Whether standard input and output were closed when the process began. Rust then opens /dev/null in their place,
+/// which would pass for an empty input, or for an output that took everything.
+static WAS_CLOSED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+#[allow(unsafe_code)]
+#[used]
+// SAFETY: the loader calls this before `main`, and it needs nothing that Rust sets up later.
+#[unsafe(link_section = ".init_array")]
+static NOTE_CLOSED: extern "C" fn() = {
+    extern "C" fn note_closed() {
+        for (number, was_closed) in (0..).zip(&WAS_CLOSED) {
+            // SAFETY: this only asks about a descriptor.
+            was_closed.store(unsafe { libc::fcntl(number, libc::F_GETFD) } < 0, Relaxed);
+        }
+    }
+    note_closed
+};
 
 /// A descriptor that is shared with another process, which may have made it non-blocking.
 pub struct Stream(pub File);
@@ -62,6 +84,7 @@ impl Stream {
     }
 
     fn blocking(&self, ready: PollFlags, mut call: impl FnMut(&File) -> io::Result<usize>) -> io::Result<usize> {
+        super::counters::PIPE_ACTIVITY.add(1);
         loop {
             match call(&self.0) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

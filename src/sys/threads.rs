@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use super::{Error, Result};
+use super::{Context, Error, Result};
 
 /// A panic ends the process, so no thread lives to see a poisoned lock.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -31,6 +31,11 @@ pub fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Resul
         let own = work();
         others.into_iter().map(join).fold(own, first_failure)
     })
+}
+
+/// Starts a thread that nobody waits for.
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    thread::Builder::new().spawn(work).map(drop).context(|| "cannot start a thread")
 }
 
 pub fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {

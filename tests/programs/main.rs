@@ -2,8 +2,15 @@
 //! `.ci/run` runs them.
 
 mod against_gnu;
+mod aggregate;
+mod cluster;
+mod combine;
 mod damage;
+mod job_control;
+mod job_faults;
+mod jobs;
 mod manual;
+mod partitions;
 mod random_input;
 mod sort_faults;
 mod sort_input;

@@ -4,89 +4,15 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 
+#[rustfmt::skip]
 const PIECES: &[&[u8]] = &[
-    b"",
-    b"a",
-    b"A",
-    b"b",
-    b"ab",
-    b"aB",
-    b"z",
-    b"_",
-    b"~",
-    b".",
-    b"..",
-    b"-",
-    b"+",
-    b" ",
-    b"  ",
-    b"\t",
-    b":",
-    b"=",
-    b"\0",
-    b"\x01",
-    b"\x02",
-    b"\r",
-    b"\x0b",
-    b"\x7f",
-    b"\xfe",
-    b"\xff",
-    b"\xc3\xa9",
-    b"\n",
-    b"0",
-    b"00",
-    b"1",
-    b"7",
-    b"10",
-    b"-0",
-    b"-1",
-    b"1.0",
-    b"1.50",
-    b".5",
-    b"-.5",
-    b"0.05",
-    b"1.",
-    b"1,000",
-    b"99999999",
-    b"123456789012345678",
-    b"1234567890123456789",
-    b"18446744073709551615",
-    b"18446744073709551616",
-    b"1.00000000000000000001",
-    b"e",
-    b"1e3",
-    b"1E-3",
-    b"1e+",
-    b"4.9e-324",
-    b"1e4932",
-    b"1e5000",
-    b"1e-4950",
-    b"1e-5000",
-    b"0x",
-    b"0x1F",
-    b"0x.8p1",
-    b"inf",
-    b"-Infinity",
-    b"K",
-    b"k",
-    b"2M",
-    b"3m",
-    b"1.5G",
-    b"0T",
-    b"Y",
-    b"jan",
-    b"FEB",
-    b"Dec",
-    b"ma",
-    b"v1.2",
-    b"1.10",
-    b".tar",
-    b".gz",
-    b".a1",
-    b"~rc1",
-    b"chr2",
-    b"chr10",
-    b"the same long start of a key ",
+    b"", b"a", b"A", b"b", b"ab", b"aB", b"z", b"_", b"~", b".", b"..", b"-", b"+", b" ", b"  ", b"\t", b":", b"=",
+    b"\0", b"\x01", b"\x02", b"\r", b"\x0b", b"\x7f", b"\xfe", b"\xff", b"\xc3\xa9", b"\n", b"0", b"00", b"1", b"7",
+    b"10", b"-0", b"-1", b"1.0", b"1.50", b".5", b"-.5", b"0.05", b"1.", b"1,000", b"99999999", b"123456789012345678",
+    b"1234567890123456789", b"18446744073709551615", b"18446744073709551616", b"1.00000000000000000001", b"e", b"1e3",
+    b"1E-3", b"1e+", b"4.9e-324", b"1e4932", b"1e5000", b"1e-4950", b"1e-5000", b"0x", b"0x1F", b"0x.8p1", b"inf",
+    b"-Infinity", b"K", b"k", b"2M", b"3m", b"1.5G", b"0T", b"Y", b"jan", b"FEB", b"Dec", b"ma", b"v1.2", b"1.10",
+    b".tar", b".gz", b".a1", b"~rc1", b"chr2", b"chr10", b"the same long start of a key ",
 ];
 
 /// Older versions of GNU sort order these differently, and NaNs by chance.
@@ -145,13 +71,34 @@ impl Order {
         Self { flags, separator: separator.unwrap_or(b' '), terminator }
     }
 
+    /// Has every field that a key can name, whatever the separator.
+    pub const FULL_RECORD: &[u8] = b"1\t2\t3\t4\t5:::::=====-----     ";
+
+    /// Spells out the defaults in which the stages differ from sort.
+    pub fn for_stages(random: &mut Rng) -> Self {
+        let mut order = Self::new(random);
+        for default in ["-t\t", "-k1,1"] {
+            if !order.flags.iter().any(|flag| flag.starts_with(&default[..2])) {
+                order.flags.push(default.into());
+            }
+        }
+        order
+    }
+
+    /// For a program in which `-h` is help.
+    pub fn for_stage_line(&self) -> String {
+        self.quoted().replace("'-h'", "--human-numeric-sort")
+    }
+
     pub fn quoted(&self) -> String {
         self.flags.iter().map(|flag| format!("'{flag}' ")).collect()
     }
 
     /// Few enough different fields that keys often tie. The last terminator may be missing.
     pub fn records(&self, random: &mut Rng, count: usize) -> Vec<u8> {
-        let pieces = [PIECES, if *GNU_IS_RECENT { RECENT_PIECES } else { &[] }].concat();
+        let mut pieces = [PIECES, if *GNU_IS_RECENT { RECENT_PIECES } else { &[] }].concat();
+        // Older versions also differ on a version that starts with a dot.
+        pieces.retain(|piece| *GNU_IS_RECENT || !piece.contains(&b'.') || !self.quoted().contains('V'));
         let field = |random: &mut Rng| {
             let mut field: Vec<u8> = (0..random.usize(..4)).flat_map(|_| pick(random, &pieces).to_vec()).collect();
             field.retain(|&byte| byte != self.terminator);

@@ -27,7 +27,10 @@ fn thousands_of_runs_need_few_descriptors() {
 fn memory_stays_within_the_budget() {
     let sandbox = Sandbox::with_numbers(3_000_000);
     sandbox.write("long", ("x".repeat(1 << 20) + "\n").repeat(60));
+    sandbox
+        .write("alike", (0..2000).map(|n| format!("{}{}\n", "x".repeat(60_000), n * 7919 % 2000)).collect::<String>());
     for (line, budget) in [
+        ("mr-sort -S 4M --parallel 8 alike", 4),
         ("mr-sort -S 32M --parallel 2 in", 32),
         ("mr-sort -S 32M --parallel 64 -k1,1n -s in", 32),
         ("mr-sort -S 8K in", 0),

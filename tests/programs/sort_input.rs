@@ -110,3 +110,26 @@ fn mistakes_get_one_line_that_names_them() {
         sandbox.fails(&format!("mr-sort {arguments}"), 2, &["mr-sort: ", words]);
     }
 }
+
+#[test]
+fn where_gnu_versions_differ_the_newest_counts() {
+    let sandbox = Sandbox::new();
+    for (flag, sorted) in
+        [("-V", ".5 .a .bashrc .config-old .git a.b a.b.c a1"), ("-gs", "x -nan nan -inf"), ("-h", "2Y 1R 1Q")]
+    {
+        assert_eq!(sandbox.ok(&format!("printf '%s\\n' {sorted} | tac | mr-sort {flag} | xargs")).trim(), sorted);
+    }
+}
+
+#[test]
+fn a_closed_descriptor_is_not_an_empty_one() {
+    let sandbox = Sandbox::with_numbers(3);
+    sandbox.fails("mr-sort -o in <&-", 2, &["Bad file descriptor"]);
+    sandbox.fails("mr-sort in >&-", 2, &["Bad file descriptor"]);
+    assert_eq!(sandbox.read("in").len(), 6);
+}
+
+#[test]
+fn gzip_may_be_padded_with_zeros() {
+    assert_eq!(Sandbox::new().ok("{ echo a | gzip; head -c 100000 /dev/zero; } | mr-sort"), "a\n");
+}

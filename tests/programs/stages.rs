@@ -18,17 +18,10 @@ fn the_stages_sort_as_gnu_does() {
     let sandbox = Sandbox::new();
     for seed in rounds(40) {
         let random = &mut Rng::with_seed(seed);
-        let mut order = Order::new(random);
-        // Spell out the defaults in which the stages differ from sort.
-        for default in ["-t\t", "-k1,1"] {
-            if !order.flags.iter().any(|flag| flag.starts_with(&default[..2])) {
-                order.flags.push(default.into());
-            }
-        }
+        let order = Order::for_stages(random);
         sandbox.write("in/a", order.records(random, 1500));
-        sandbox.write("in/b", [&b"1\t2\t3\t4\t5:::::=====-----     "[..], &order.records(random, 10)].concat());
-        let (flags, framing) =
-            (order.quoted().replace("'-h'", "--human-numeric-sort"), if order.terminator == 0 { "-z" } else { "" });
+        sandbox.write("in/b", [Order::FULL_RECORD, &order.records(random, 10)].concat());
+        let (flags, framing) = (order.for_stage_line(), if order.terminator == 0 { "-z" } else { "" });
         let (partitions, factor) = (pick(random, &[1, 1, 3, 300]), pick(random, &["", "--factor 2"]));
         let map =
             format!("{flags} {} --partitions {partitions} --spill-percent {}", resources(random), random.u8(50..=100));
@@ -142,6 +135,9 @@ fn a_stage_replaces_only_its_own_output() {
         "one\n3\n"
     );
     assert_eq!(sandbox.ok("mr-merge s -o m; mr-merge m.spill -o m; mr-reduce m"), "one\n");
+    sandbox.fails("mr-fetch s --partition 0 -o s", 2, &["another stage"]);
+    sandbox.fails("mr-merge m -o s/00000", 2, &["another stage"]);
+    sandbox.fails("mr-merge m --partition 0 -o m", 2, &["would lose"]);
     sandbox.fails("echo mine > s/notes; mr-map-spill in -o s", 2, &["s/notes"]);
     sandbox.fails("mr-fetch m --partition 0 -o in", 2, &["in is in the way"]);
     sandbox.fails("echo mine > n.index; mr-merge s -o n", 2, &["n.index"]);
@@ -166,8 +162,14 @@ fn a_command_fails_if_any_part_of_its_pipeline_does() {
         sandbox.fails(&format!("mr-reduce s --reducer '{command}' -o new"), 2, &["reducer", words]);
     }
     assert!(!sandbox.path("new").exists());
-    for command in ["head -1", "cat | head -1", "yes | head -1 # a comment", "{ grep nothing || [ $? = 1 ]; } | wc -l"]
-    {
+    for command in [
+        "head -1",
+        "cat | head -1",
+        "(cat | head -1)",
+        "trap : EXIT; cat | head -1",
+        "yes | head -1 # a comment",
+        "{ grep nothing || [ $? = 1 ]; } | wc -l",
+    ] {
         assert_eq!(sandbox.ok(&format!("mr-map-spill in --mapper '{command}' -o - | mr-reduce - | wc -l")), "1\n");
         assert_eq!(sandbox.ok(&format!("mr-reduce s --reducer '{command}' | wc -l")), "1\n");
     }

@@ -99,6 +99,12 @@ impl Sandbox {
         assert!(words.iter().all(|word| message.contains(word)), "{script}\n{message}");
     }
 
+    /// Runs a job that must succeed, and returns its report.
+    #[track_caller]
+    pub fn job(&self, arguments: &str) -> serde_json::Value {
+        serde_json::from_str(&self.ok(&format!("mr-jobtracker run --json {arguments}"))).unwrap()
+    }
+
     /// Every file and folder but `tmp` itself, hidden ones too.
     pub fn listing(&self) -> String {
         self.ok("find . -mindepth 1 ! -path ./tmp -printf '%P\\n' | sort | xargs").trim().to_owned()
@@ -121,6 +127,15 @@ impl Sandbox {
 fn status_field(process: u32, name: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+}
+
+/// A process and all that it has started, with their names.
+pub fn descendants(process: u32) -> Vec<(u32, String)> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let below = children.split_whitespace().flat_map(|child| descendants(child.parse().unwrap()));
+    status_field(process, "Name:").map(|name| (process, name)).into_iter().chain(below).collect()
 }
 
 pub fn is_running(process: u32) -> bool {

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    mrkit::cli::run(mrkit::cli::jobtracker::main)
+}

@@ -1,0 +1,216 @@
+//! The flags that describe a job and its hosts.
+
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::bail;
+use crate::cli::keys::ShuffleFlags;
+use crate::cli::resources::{CompressWhen, parse_bytes};
+use crate::cluster::hosts::{self, Host};
+use crate::cluster::message::Memory;
+use crate::job::settings::{Cluster, Conditions};
+use crate::job::submit::Request;
+use crate::spec::Partitioner;
+use crate::stage::part::PartCodec;
+use crate::stage::task::Recipe;
+use crate::sys::text::Text;
+use crate::sys::{Context, Result, scratch, shown};
+
+#[derive(clap::Args)]
+pub struct JobFlags {
+    /// Files, folders, host:path, or - for standard input
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The folder for the parts, which must not exist
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Replace an earlier job's output, once this one is complete
+    #[arg(long)]
+    overwrite: bool,
+    /// Pass each file's records through this bash command first
+    #[arg(long, value_name = "CMD")]
+    mapper: Option<OsString>,
+    /// Pass sorted map output through this, any number of times
+    #[arg(long, value_name = "CMD")]
+    combiner: Option<OsString>,
+    /// Pass each partition's records through this
+    #[arg(long, value_name = "CMD")]
+    reducer: Option<OsString>,
+    /// Write each map's output as a part, unsorted
+    #[arg(long, conflicts_with_all = ["combiner", "reducer", "aggregate", "total_order", "partitions", "cuts", "partition_field", "key", "unique"])]
+    map_only: bool,
+    /// Sample the mapper's output, so that the parts concatenate to one sorted file
+    #[arg(long, conflicts_with_all = ["cuts", "partition_field"])]
+    total_order: bool,
+    /// Put this file or folder where the commands run
+    #[arg(long, value_name = "PATH")]
+    file: Vec<PathBuf>,
+    /// Set a variable for the commands; NAME alone passes on ours
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<OsString>,
+    /// Compress the parts
+    #[arg(long, value_name = "CODEC")]
+    compress: Option<Codec>,
+    /// About how much input a map gets [default: a sixteenth, from 4M to 128M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    split_size: Option<u64>,
+    #[command(flatten)]
+    pub shuffle: ShuffleFlags,
+    #[command(flatten)]
+    conditions: ConditionFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Codec {
+    Gzip,
+    Zstd,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+struct ConditionFlags {
+    /// Tasks at once on each host [default: one a core]
+    #[arg(long, value_name = "N", alias = "parallel")]
+    slots: Option<NonZeroUsize>,
+    /// Memory of each host, shared among its slots [default: 25%]
+    #[arg(short = 'S', long, value_name = "SIZE", value_parser = hosts::parse_memory)]
+    buffer_size: Option<Memory>,
+    /// Put intermediate files here on each host [default: $TMPDIR, else /tmp]
+    #[arg(short = 'T', long, value_name = "DIR")]
+    temporary_directory: Vec<PathBuf>,
+    /// When to keep a block of a spill LZ4-compressed
+    #[arg(long, value_name = "WHEN", default_value = "if-halved")]
+    spill_compression: CompressWhen,
+    /// Keep the intermediate files until `clean`
+    #[arg(long)]
+    keep: bool,
+    /// How often a task may fail before the job does
+    #[arg(long, value_name = "N", default_value = "4", help_heading = "Failures")]
+    attempts: NonZeroU32,
+    /// Fail an attempt that gives no sign of life for this long; 0 is never
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = parse_time, help_heading = "Failures")]
+    task_timeout: Duration,
+    /// Give up on a host that sends no heartbeat for this long
+    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = parse_time, help_heading = "Failures")]
+    host_timeout: Duration,
+    /// Never run two attempts of a task at once, for commands with side effects
+    #[arg(long, help_heading = "Failures")]
+    no_speculation: bool,
+}
+
+fn parse_time(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or(humantime::parse_duration(text).ok()).ok_or("give seconds, or a time such as 10min")
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Hosts")]
+pub struct ClusterFlags {
+    /// Run over SSH on the hosts in FILE: [user@]host [slots=N] [memory=SIZE] [rack=NAME] [scratch=DIR]
+    #[arg(long, value_name = "FILE")]
+    hosts: Option<PathBuf>,
+    /// Run over SSH on these hosts
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    host: Vec<String>,
+    #[command(flatten)]
+    ssh: crate::cli::fetch::SshFlags,
+    /// Run on Slurm, in the current allocation or a new one
+    #[arg(long, conflicts_with_all = ["hosts", "host", "ssh"])]
+    slurm: bool,
+    /// The size of the new allocation
+    #[arg(long, value_name = "N", requires = "slurm")]
+    nodes: Option<NonZeroU32>,
+    /// One more argument for salloc, such as --time=1:00:00
+    #[arg(long, value_name = "ARG", requires = "slurm", allow_hyphen_values = true)]
+    slurm_arg: Vec<OsString>,
+}
+
+impl ClusterFlags {
+    pub fn cluster(&self) -> Result<Cluster> {
+        let (command, installed) = self.ssh.settings();
+        if self.slurm {
+            return Ok(Cluster::Slurm {
+                nodes: self.nodes.map(u32::from),
+                arguments: self.slurm_arg.iter().map(Text::new).collect(),
+                installed,
+            });
+        }
+        let mut hosts = self.host.iter().map(|login| Host::named(login.trim())).collect::<Result<Vec<_>>>()?;
+        if let Some(path) = &self.hosts {
+            let text = std::fs::read_to_string(path).context(|| format!("cannot read the hosts in {}", shown(path)))?;
+            hosts.extend(hosts::parse_file(&shown(path).to_string(), &text)?);
+        }
+        let mut seen = std::collections::HashSet::new();
+        if let Some(twice) = hosts.iter().find(|host| !seen.insert(&host.login)) {
+            bail!("the host {} is named twice; name it once, with slots=N for more tasks", twice.login);
+        }
+        Ok(if hosts.is_empty() { Cluster::Local } else { Cluster::Ssh { hosts, command, installed } })
+    }
+}
+
+impl JobFlags {
+    pub fn request(&self, is_queued: bool) -> Result<Request> {
+        let spec = self.shuffle.spec()?;
+        if matches!(spec.partitioner, Partitioner::Field(_)) && self.shuffle.partitions.is_none() {
+            bail!("the mapper must know how many partitions it chooses from; give --partitions with --partition-field");
+        }
+        let has_partitions = self.shuffle.partitions.is_some() || self.shuffle.cuts.is_some();
+        let [mapper, combiner, reducer] =
+            [&self.mapper, &self.combiner, &self.reducer].map(|command| command.as_ref().map(Text::new));
+        let codec = self.compress.map(|codec| if let Codec::Gzip = codec { PartCodec::Gzip } else { PartCodec::Zstd });
+        Ok(Request {
+            inputs: self.inputs.clone(),
+            output: self.output.clone(),
+            recipe: Recipe { spec, mapper, combiner, reducer, map_only: self.map_only, codec },
+            has_partitions,
+            total_order: self.total_order,
+            split_size: self.split_size,
+            files: self.file.clone(),
+            variables: self.env.iter().map(variable).collect::<Result<_>>()?,
+            conditions: self.conditions()?,
+            is_queued,
+        })
+    }
+
+    fn conditions(&self) -> Result<Conditions> {
+        let (flags, cluster) = (&self.conditions, self.cluster.cluster()?);
+        if flags.host_timeout < Duration::from_secs(2) {
+            bail!("heartbeats would not come often enough for that --host-timeout; give at least 2 seconds");
+        }
+        // On this machine the folders are fixed now, since the job may be resumed from anywhere.
+        let folders = flags.temporary_directory.clone();
+        let folders = if let Cluster::Local = cluster { scratch::or_default(folders) } else { folders };
+        let fixed = |folder: PathBuf| {
+            if let Cluster::Ssh { .. } = cluster { folder } else { std::path::absolute(&folder).unwrap_or(folder) }
+        };
+        Ok(Conditions {
+            slots: flags.slots.map(usize::from),
+            memory: flags.buffer_size,
+            scratch: folders.into_iter().map(fixed).map(Text::new).collect(),
+            compression: flags.spill_compression.into(),
+            attempts: flags.attempts.into(),
+            task_timeout: flags.task_timeout,
+            host_timeout: flags.host_timeout,
+            speculates: !flags.no_speculation,
+            overwrites: self.overwrite,
+            keeps_intermediates: flags.keep,
+            cluster,
+        })
+    }
+}
+
+/// No message shows a value.
+fn variable(argument: &OsString) -> Result<(Text, Text)> {
+    let mut halves = argument.as_encoded_bytes().splitn(2, |&byte| byte == b'=').map(Text::from_bytes);
+    let name = halves.next().filter(|name| {
+        !name.bytes().is_empty() && name.bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+    });
+    match name.and_then(|name| Some((halves.next().or_else(|| std::env::var_os(&name).map(Text::new))?, name))) {
+        Some((value, name)) => Ok((name, value)),
+        None => bail!("--env takes NAME=VALUE, or the NAME of a variable that is set"),
+    }
+}

@@ -1,0 +1,225 @@
+//! `mr-jobtracker`.
+
+mod flags;
+mod progress;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use flags::{ClusterFlags, JobFlags};
+use progress::JobProgress;
+
+use super::print;
+use crate::cluster::message::{Resource, TaskId};
+use crate::job::folder::{JobFolder, StateFolder};
+use crate::job::status::{self, State, Status};
+use crate::job::{control, driver, replay};
+use crate::sys::error::Escaped;
+use crate::sys::output::{Outlet, Output};
+use crate::sys::text::to_json;
+use crate::sys::{Context, Error, Result};
+
+/// Run whole MapReduce jobs on this machine, over SSH or on Slurm
+#[derive(clap::Parser)]
+#[command(name = "mr-jobtracker", arg_required_else_help = false)]
+#[command(after_help = "Example:\n  mr-jobtracker run books/ -o counts --mapper \"tr -s ' ' '\\n'\" --aggregate count")]
+pub struct Flags {
+    #[command(subcommand)]
+    action: Action,
+    /// Where jobs keep their settings, journals and logs [default: $XDG_STATE_HOME/mrkit]
+    #[arg(long, value_name = "DIR", global = true, help_heading = "Reports")]
+    state: Option<PathBuf>,
+    /// Print JSON, one object a line
+    #[arg(long, global = true, help_heading = "Reports")]
+    json: bool,
+    /// Print no progress and no summary
+    #[arg(long, short, global = true, alias = "no-progress", help_heading = "Reports")]
+    quiet: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Run a job, and wait for it
+    Run {
+        /// Continue the unfinished job with this output, or do nothing if the same job is complete
+        #[arg(long)]
+        resume: bool,
+        /// Only print the stage commands
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        job: Box<JobFlags>,
+    },
+    /// Queue a job to run in the background, and print its ID
+    Submit(Box<JobFlags>),
+    /// List the jobs
+    List,
+    /// Show a job's state, tasks and counters
+    Status { job: String },
+    /// Wait for a job to end; exit 1 unless it succeeded
+    Wait { job: String },
+    /// Print what a job's commands wrote to standard error
+    Logs { job: String, task: Option<TaskId> },
+    /// Stop a job; it can be resumed
+    Kill { job: String },
+    /// Continue a job, reusing its finished tasks
+    Resume {
+        job: String,
+        /// Standard input is the job's lock, taken by `submit`
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// Remove all of a job but its output
+    Clean {
+        #[arg(value_name = "JOB", required_unless_present = "all")]
+        jobs: Vec<String>,
+        /// Every job that is not running
+        #[arg(long, conflicts_with = "jobs")]
+        all: bool,
+    },
+    /// Run one task here, and print its output
+    Replay {
+        job: String,
+        /// Such as map-00003 or reduce-00000
+        task: TaskId,
+        /// Print what its command is fed instead
+        #[arg(long)]
+        print_input: bool,
+    },
+    /// Try every host, and say what is wrong with each
+    Check {
+        #[command(flatten)]
+        cluster: ClusterFlags,
+        /// The scratch folder to try on hosts that have none of their own
+        #[arg(short = 'T', long, value_name = "DIR")]
+        temporary_directory: Vec<std::ffi::OsString>,
+    },
+}
+
+pub fn main(flags: Flags) -> Result<()> {
+    let (state, mut stdout) = (StateFolder::locate(flags.state.clone())?, Output::create(None)?);
+    match &flags.action {
+        Action::Run { job, dry_run: true, .. } => {
+            stdout.write(job.request(false)?.script(job.shuffle.cuts.as_deref())?.as_bytes())?
+        }
+        Action::Run { job, resume, .. } => {
+            let job = job.request(false)?.submit(&state, *resume, progress::warn)?;
+            let _lock = job.lock()?;
+            flags.run(&job, &mut stdout)?;
+        }
+        Action::Submit(job) => {
+            let job = job.request(true)?.submit(&state, false, progress::warn)?;
+            // The lock passes to the new process, so there is no moment at which the job seems abandoned.
+            let mut detached = Command::new(crate::cluster::program("mr-jobtracker")?);
+            detached.args(["resume", &job.id, "--detached", "--quiet", "--state"]).arg(state.path());
+            detached
+                .stdin(job.lock()?)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .context(|| "cannot start the job")?;
+            stdout.write(
+                (if flags.json { to_json(&serde_json::json!({"job": job.id})) } else { job.id } + "\n").as_bytes(),
+            )?;
+        }
+        Action::Resume { job, detached } => {
+            let job = state.find(job)?;
+            let _lock = if *detached { rustix::process::setsid().ok().and(None) } else { Some(job.lock()?) };
+            flags.run(&job, &mut stdout)?;
+        }
+        Action::List => {
+            let mut all = state.jobs().iter().map(Status::of).collect::<Result<Vec<_>>>()?;
+            all.sort_by_key(|status| status.submitted);
+            for status in all {
+                stdout.write((if flags.json { to_json(&status) } else { status.headline() } + "\n").as_bytes())?;
+            }
+        }
+        Action::Status { job } => print(&Status::of(&state.find(job)?)?, flags.json, &mut stdout)?,
+        Action::Wait { job } => {
+            let job = state.find(job)?;
+            job.wait()?;
+            let status = flags.summarise(&job, &mut stdout)?;
+            if status.state != State::Succeeded {
+                return Err(Error::Negative(status.failure.unwrap_or(format!(
+                    "{0} was {1}; continue it with mr-jobtracker resume {0}",
+                    job.id, status.state
+                ))));
+            }
+        }
+        Action::Logs { job, task } => print_logs(&state.find(job)?, *task, flags.json, &mut stdout)?,
+        Action::Kill { job } => control::kill(&state.find(job)?)?,
+        Action::Clean { jobs, all: false } => jobs.iter().try_for_each(|job| control::clean(&state.find(job)?))?,
+        Action::Clean { all: true, .. } => {
+            state.jobs().iter().filter(|job| !job.is_running()).try_for_each(control::clean)?
+        }
+        Action::Replay { job, task, print_input } => {
+            replay::replay(&state.find(job)?, *task, *print_input, &mut stdout)?
+        }
+        Action::Check { cluster, temporary_directory } => check(cluster, temporary_directory, flags.json, &mut stdout)?,
+    }
+    stdout.finish()
+}
+
+impl Flags {
+    fn run(&self, job: &JobFolder, stdout: &mut Output) -> Result<()> {
+        let mut progress = JobProgress::new(&job.id, self.quiet);
+        let outcome = driver::run(job, &mut |notice| progress.show(notice));
+        drop(progress);
+        if outcome.is_ok() || self.json {
+            self.summarise(job, stdout)?;
+        }
+        outcome
+    }
+
+    fn summarise(&self, job: &JobFolder, stdout: &mut Output) -> Result<Status> {
+        let status = Status::of(job)?;
+        if self.json {
+            print(&status, true, stdout)?;
+        } else if !self.quiet && status.state == State::Succeeded {
+            progress::say(&status.summary());
+        }
+        Ok(status)
+    }
+}
+
+fn print_logs(job: &JobFolder, task: Option<TaskId>, json: bool, stdout: &mut Output) -> Result<()> {
+    let is_terminal = std::io::stdout().is_terminal();
+    for (attempt, log) in status::logs(job, task)? {
+        for line in log.strip_suffix(b"\n").unwrap_or(&log).split(|&byte| byte == b'\n') {
+            let escaped = Escaped(line).to_string();
+            stdout.write(&match json {
+                true => {
+                    (to_json(&serde_json::json!({"attempt": attempt.to_string(), "line": escaped})) + "\n").into_bytes()
+                }
+                false => {
+                    [format!("{attempt}: ").as_bytes(), if is_terminal { escaped.as_bytes() } else { line }, b"\n"]
+                        .concat()
+                }
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn check(cluster: &ClusterFlags, scratch: &[std::ffi::OsString], json: bool, stdout: &mut Output) -> Result<()> {
+    let (launcher, hosts) =
+        cluster.cluster()?.open(&scratch.iter().map(crate::sys::text::Text::new).collect::<Vec<_>>())?;
+    let try_host =
+        |host: &crate::cluster::hosts::Host| launcher.visit(host)?.get_whole(Resource::Check(host.scratch.clone()));
+    let findings: Vec<_> = std::thread::scope(|scope| {
+        let tries: Vec<_> = hosts.iter().map(|host| scope.spawn(|| try_host(host))).collect();
+        tries.into_iter().map(crate::sys::threads::join).collect()
+    });
+    for (host, finding) in hosts.iter().zip(&findings) {
+        let text = finding.as_ref().map_or_else(Error::to_string, |facts| format!("ok, {}", Escaped(facts)));
+        let text = text.trim_start_matches(&format!("{}: ", host.login));
+        let line = if json {
+            to_json(&serde_json::json!({"host": host.login, "ok": finding.is_ok(), "finding": text}))
+        } else {
+            format!("{}: {text}", host.login)
+        };
+        stdout.write((line + "\n").as_bytes())?;
+    }
+    if findings.iter().any(Result::is_err) { Err(Error::Negative(String::new())) } else { Ok(()) }
+}

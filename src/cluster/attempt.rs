@@ -1,0 +1,205 @@
+//! One attempt at a task: a stage program in a folder of its own, watched until it ends.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::launch::wait_for;
+use super::message::{Activity, AttemptId, Ending};
+use super::stderr::{self, Stderr};
+use crate::stage::task::{Report, Task, Work};
+use crate::sys::output::{Outlet, Output};
+use crate::sys::text::{Text, to_json};
+use crate::sys::threads::{lock, spawn};
+use crate::sys::{Context, Error, Result, cleanup, shown};
+
+/// One of our programs, which are installed side by side.
+pub fn program(name: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe().context(|| format!("cannot find {name}"))?.with_file_name(name))
+}
+
+/// What commands are told about their task.
+pub fn task_variables(job: &str, attempt: AttemptId) -> [(&'static str, String); 4] {
+    let AttemptId { task, number } = attempt;
+    [
+        ("MR_JOB_ID", job.to_owned()),
+        ("MR_TASK_ID", task.to_string()),
+        ("MR_ATTEMPT", number.to_string()),
+        ("MR_PARTITION", task.number().to_string()),
+    ]
+}
+
+/// What the attempts of a job share.
+pub struct Surroundings {
+    pub job: String,
+    /// The folder with the job's files.
+    pub files: PathBuf,
+    pub variables: Vec<(Text, Text)>,
+}
+
+pub struct Attempt {
+    pub id: AttemptId,
+    surroundings: Arc<Surroundings>,
+    state: Mutex<State>,
+}
+
+struct State {
+    process: Option<Child>,
+    /// Set by whoever ends it from outside.
+    stopped: Option<Ending>,
+    stderr: Stderr,
+    is_reading_stderr: bool,
+    progress: f32,
+    last_sign_of_life: Instant,
+}
+
+pub struct Outcome {
+    pub ending: Ending,
+    /// Whether it failed on damaged input.
+    pub is_damage: bool,
+    pub log: Text,
+}
+
+impl Attempt {
+    pub fn new(id: AttemptId, surroundings: Arc<Surroundings>) -> Arc<Self> {
+        let state = State {
+            process: None,
+            stopped: None,
+            stderr: Stderr::default(),
+            is_reading_stderr: false,
+            progress: 0.0,
+            last_sign_of_life: Instant::now(),
+        };
+        Arc::new(Self { id, surroundings, state: Mutex::new(state) })
+    }
+
+    /// Runs `task` in `folder`, which it then removes. `feed` writes the task's standard input.
+    pub fn run(
+        self: &Arc<Self>,
+        task: &Task,
+        folder: &Path,
+        feed: Option<impl FnOnce(&mut dyn Outlet) -> Result<()> + Send + 'static>,
+    ) -> Outcome {
+        let report = self
+            .watch(task, folder, feed)
+            .unwrap_or_else(|error| Report::Failed { message: error.to_string(), is_damage: false });
+        // Its commands have been killed, but something that left their group could keep the pipe open.
+        wait_for(Duration::from_secs(1), || !lock(&self.state).is_reading_stderr);
+        cleanup::remove(folder);
+        let (mut state, secrets) = (lock(&self.state), &self.surroundings.variables);
+        let is_damage = matches!(report, Report::Failed { is_damage: true, .. });
+        let ending = state.stopped.take().unwrap_or_else(|| match report {
+            Report::Done(mut result) => {
+                result.counters.append(&mut state.stderr.counters);
+                Ending::Done(result)
+            }
+            Report::Failed { message, .. } => {
+                Ending::Failed(String::from_utf8_lossy(&stderr::hide(message.as_bytes(), secrets)).into())
+            }
+            Report::Progress(_) => Ending::Aborted,
+        });
+        Outcome { ending, is_damage, log: state.stderr.log(secrets) }
+    }
+
+    fn watch(
+        self: &Arc<Self>,
+        task: &Task,
+        folder: &Path,
+        feed: Option<impl FnOnce(&mut dyn Outlet) -> Result<()> + Send + 'static>,
+    ) -> Result<Report> {
+        let Surroundings { job, files, variables } = &*self.surroundings;
+        let mut command = task.command(folder, files)?;
+        command.envs(variables.iter().cloned()).envs(task_variables(job, self.id));
+        command
+            .stdin(if feed.is_some() { Stdio::piped() } else { Stdio::null() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut process = command.spawn().context(|| format!("cannot run {}", shown(command.get_program())))?;
+        let (input, reports, errors) = (process.stdin.take(), process.stdout.take(), process.stderr.take());
+        let mut state = lock(&self.state);
+        if state.stopped.is_some() {
+            let _ = process.kill();
+        }
+        (state.process, state.is_reading_stderr) = (Some(process), true);
+        drop(state);
+
+        let this = self.clone();
+        spawn(move || this.read_stderr(BufReader::new(errors.expect("it was piped"))))?;
+        if let Some((input, feed)) = input.zip(feed) {
+            let this = self.clone();
+            spawn(move || {
+                let mut input = Output::stream("to the task", input);
+                match feed(&mut input) {
+                    Ok(()) | Err(Error::ClosedOutput) => {}
+                    Err(error) => this.stop(Ending::Failed(format!("cannot get its input: {error}"))),
+                }
+            })?;
+        }
+        let mut last = None;
+        for line in BufReader::new(reports.expect("it was piped")).lines().map_while(Result::ok) {
+            match serde_json::from_str(&line) {
+                Ok(Report::Progress(progress)) => {
+                    let mut state = lock(&self.state);
+                    (state.progress, state.last_sign_of_life) = (progress, Instant::now());
+                }
+                report => last = report.ok(),
+            }
+        }
+        let mut process = lock(&self.state).process.take().expect("it was started");
+        let status = process.wait().context(|| "cannot wait for the task")?;
+        last.ok_or_else(|| Error::trouble(format!("its process ended with {status}")))
+    }
+
+    fn read_stderr(&self, mut stream: impl BufRead) {
+        let mut line = Vec::new();
+        while stderr::next_line(&mut stream, &mut line) {
+            let mut state = lock(&self.state);
+            state.stderr.take(&line, &self.surroundings.variables);
+            state.last_sign_of_life = Instant::now();
+        }
+        lock(&self.state).is_reading_stderr = false;
+    }
+
+    /// The task's commands die with it, by their lifelines.
+    pub fn stop(&self, ending: Ending) {
+        let mut state = lock(&self.state);
+        state.stopped.get_or_insert(ending);
+        let _ = state.process.as_mut().map(Child::kill);
+    }
+
+    pub fn silence(&self) -> Duration {
+        lock(&self.state).last_sign_of_life.elapsed()
+    }
+
+    pub fn activity(&self) -> Activity {
+        let state = lock(&self.state);
+        Activity { attempt: self.id, progress: state.progress, status: state.stderr.status.clone() }
+    }
+}
+
+impl Task {
+    /// Makes `folder`, with the task's file and a working folder that has a link to each of the job's `files`.
+    pub fn command(&self, folder: &Path, files: &Path) -> Result<Command> {
+        let (file, work) = (folder.join("task.json"), folder.join("work"));
+        cleanup::remove(folder);
+        link_files(files, &work)?;
+        fs::write(&file, to_json(self)).context(|| format!("cannot write {}", shown(&file)))?;
+        let mut command =
+            Command::new(program(if let Work::Map { .. } = self.work { "mr-map-spill" } else { "mr-reduce" })?);
+        command.arg("--task").arg(file).current_dir(work);
+        Ok(command)
+    }
+}
+
+/// Makes a folder for commands to run in, with a link to each entry of the folder `files`.
+pub fn link_files(files: &Path, work: &Path) -> Result<()> {
+    let link = |entry: std::io::Result<fs::DirEntry>| {
+        entry.and_then(|entry| std::os::unix::fs::symlink(entry.path(), work.join(entry.file_name())))
+    };
+    fs::create_dir_all(work)
+        .and_then(|()| fs::read_dir(files)?.try_for_each(link))
+        .context(|| format!("cannot write {}", shown(work)))
+}

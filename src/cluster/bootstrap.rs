@@ -1,0 +1,100 @@
+//! Gets a tasktracker running at the far end of a bash that reads its standard input.
+//!
+//! The script comes that way too, so the login shell only ever sees `bash`. Whatever start-up files print is skipped,
+//! up to the first marked line.
+
+use std::fs;
+use std::io::{BufRead, Read, Write};
+use std::sync::OnceLock;
+
+use crate::bail;
+use crate::sys::text::{Text, quoted};
+use crate::sys::{Context, Error, Result, shown};
+
+const MARK: &str = "@mrkit ";
+
+const PROGRAMS: [&str; 3] = ["mr-map-spill", "mr-reduce", "mr-tasktracker"];
+
+/// Finds or makes a cache folder that only this user can write, and asks for each program that it lacks.
+const INSTALL: &str = r#"
+[[ $(uname -m) = "$machine" ]] || say "error it is $(uname -m) and these programs are for $machine; build mrkit for it, and give --remote-bin"
+bin=
+for cache in "${XDG_CACHE_HOME:-$HOME/.cache}/mrkit" "${TMPDIR:-/tmp}/mrkit-programs-$UID"; do
+  (umask 077; mkdir -p "$cache") 2> /dev/null && [[ -O $cache && ! -L $cache && -w $cache ]] && chmod 700 "$cache" &&
+    mkdir -p "$cache/$hash" 2> /dev/null && bin=$cache/$hash && break
+done
+[[ $bin ]] || say "error it has no private folder for the programs; give --remote-bin"
+for program in $programs; do
+  name=${program%:*} size=${program#*:} new=$bin/.new.$HOSTNAME.$$
+  [[ -x $bin/$name ]] && (($(wc -c < "$bin/$name") == size)) && continue
+  say "send $name"
+  head -c "$size" > "$new" && (($(wc -c < "$new") == size)) && chmod 700 "$new" && mv -f "$new" "$bin/$name" && continue
+  rm -f "$new"
+  say "error cannot copy the programs to $bin; free some space there, or give --remote-bin"
+done"#;
+
+struct Programs {
+    hash: u128,
+    contents: Vec<Vec<u8>>,
+}
+
+fn programs() -> Result<&'static Programs> {
+    static READ: OnceLock<Result<Programs, String>> = OnceLock::new();
+    let read = || {
+        let read = |name| {
+            super::program(name).and_then(|path| fs::read(&path).context(|| format!("cannot read {}", shown(&path))))
+        };
+        let contents = PROGRAMS.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let hash = contents
+            .iter()
+            .fold(0, |hash: u128, bytes| hash.rotate_left(43) ^ u128::from(twox_hash::XxHash3_64::oneshot(bytes)));
+        Ok(Programs { hash, contents })
+    };
+    READ.get_or_init(|| read().map_err(|error: Error| error.to_string())).as_ref().map_err(Error::trouble)
+}
+
+/// The line with which a tasktracker starts.
+pub fn greeting() -> String {
+    format!("{MARK}ready {}\n", env!("CARGO_PKG_VERSION"))
+}
+
+/// Uses the programs in `installed`, or else copies ours.
+pub fn send_script(bash: &mut impl Write, installed: Option<&Text>) -> Result<()> {
+    let find = match installed {
+        Some(folder) => format!("bin={}", quoted(folder)),
+        None => {
+            let Programs { hash, contents } = programs()?;
+            let sizes: Vec<_> =
+                PROGRAMS.iter().zip(contents).map(|(name, bytes)| format!("{name}:{}", bytes.len())).collect();
+            format!("machine={} hash={hash:032x} programs='{}'{INSTALL}", std::env::consts::ARCH, sizes.join(" "))
+        }
+    };
+    // In braces, bash reads it all before it runs any, and leaves the rest of its input alone.
+    let script = format!(
+        "{{ say() {{ printf '\\n{MARK}%s\\n' \"$1\"; [[ $1 != error* ]] || exit 1; }}\n{find}\necho; exec \"$bin/mr-tasktracker\"; }}\n"
+    );
+    bash.write_all(script.as_bytes()).context(|| "cannot send")
+}
+
+/// Sends what the script asks for, until the tasktracker greets us.
+pub fn await_greeting(input: &mut impl Write, output: &mut impl BufRead) -> Result<()> {
+    loop {
+        let mut line = Vec::new();
+        if output.take(1 << 16).read_until(b'\n', &mut line).context(|| "cannot read")? == 0 {
+            return Err(Error::ClosedOutput);
+        }
+        let line = String::from_utf8_lossy(&line);
+        match line.trim_end().strip_prefix(MARK).and_then(|line| line.split_once(' ')) {
+            _ if line == greeting() => return Ok(()),
+            Some(("ready", version)) => {
+                bail!("it has mrkit {}, not {}; install the same there", shown(version), env!("CARGO_PKG_VERSION"))
+            }
+            Some(("error", message)) => bail!("{}", shown(message)),
+            Some(("send", name)) => {
+                let program = PROGRAMS.iter().zip(&programs()?.contents).find(|pair| *pair.0 == name);
+                input.write_all(program.map_or(&[], |pair| pair.1)).context(|| "cannot send")?;
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Starts a tasktracker on a host: here, through ssh, or as a Slurm step. A launcher does nothing else.
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use super::bootstrap;
+use super::hosts::Host;
+use super::message::{News, Order, Resource};
+use super::slurm::Allocation;
+use crate::sys::error::excerpt;
+use crate::sys::stdio::Stream;
+use crate::sys::text::Text;
+use crate::sys::threads::{lock, spawn, wait_while};
+use crate::sys::{Context, Error, Result, shown};
+use crate::transfer::{Get, Link};
+
+/// sshd starts to drop connections when ten have not yet logged in, and a jump host sees all of ours.
+const LOGINS_AT_ONCE: usize = 8;
+const LOGIN_TRIES: u32 = 5;
+
+pub enum Launcher {
+    Local,
+    Ssh { command: Option<Text>, installed: Option<Text> },
+    Slurm { allocation: Allocation, installed: Option<Text> },
+}
+
+/// A running tasktracker, which ends when this is closed or dropped.
+pub struct Tracker {
+    pub link: Arc<Link<Order, Resource>>,
+    process: Mutex<Child>,
+    last_words: Arc<Mutex<LastWords>>,
+}
+
+#[derive(Default)]
+struct LastWords {
+    lines: Vec<String>,
+    have_ended: bool,
+}
+
+pub type Incoming = BufReader<Stream>;
+
+impl Launcher {
+    pub fn start(&self, host: &Host) -> Result<(Tracker, Incoming)> {
+        let mut tries = 1;
+        loop {
+            let turn = matches!(self, Self::Ssh { .. }).then(LoginTurn::take);
+            let started = self.try_start(host);
+            drop(turn);
+            // These are how a busy sshd turns a connection away.
+            let is_busy = |why: &str| {
+                ["kex_exchange", "Connection reset", "Connection closed", "open failed"]
+                    .iter()
+                    .any(|sign| why.contains(sign))
+            };
+            match started {
+                Err(Error::Trouble(why)) if tries < LOGIN_TRIES && is_busy(&why) => {
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(100..200) << tries));
+                    tries += 1;
+                }
+                started => return started,
+            }
+        }
+    }
+
+    /// Starts a tasktracker that is only asked for resources.
+    pub fn visit(&self, host: &Host) -> Result<Arc<Tracker>> {
+        let (tracker, incoming) =
+            self.start(host).map_err(|error| Error::trouble(format!("{}: {error}", host.login)))?;
+        let link = tracker.link.clone();
+        spawn(move || link.listen(incoming, |_: News| {}, |_| Err(Error::trouble("there is no job"))))?;
+        Ok(Arc::new(tracker))
+    }
+
+    fn command(&self, host: &Host) -> Result<Command> {
+        Ok(match self {
+            Self::Local => {
+                let mut command = Command::new(super::program("mr-tasktracker")?);
+                // Ctrl-C is for the jobtracker, whose end is the tasktracker's.
+                command.process_group(0);
+                command
+            }
+            Self::Ssh { command, .. } => {
+                let mut ssh = Command::new("bash");
+                let mut script = Text::new("exec ").as_ref().to_owned();
+                // The host and the command are all that a stand-in for ssh must understand.
+                script.push(command.clone().unwrap_or(Text::new("ssh -T -a -x -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10 -o RemoteCommand=none -o ClearAllForwardings=yes")));
+                script.push(r#" "$@""#);
+                ssh.arg("-c").arg(script).args(["ssh", &host.login, "exec bash --norc -s"]);
+                ssh
+            }
+            Self::Slurm { allocation, .. } => allocation.step(host, &["bash", "--norc", "-s"]),
+        })
+    }
+
+    fn try_start(&self, host: &Host) -> Result<(Tracker, Incoming)> {
+        let mut command = self.command(host)?;
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut process = spawned.context(|| format!("cannot run {}", shown(command.get_program())))?;
+        let piped = "all three were piped";
+        let (mut input, mut output) = (
+            Stream::new(process.stdin.take().expect(piped)),
+            BufReader::new(Stream::new(process.stdout.take().expect(piped))),
+        );
+        let last_words = LastWords::collect(process.stderr.take().expect(piped))?;
+        let sent = match self {
+            Self::Local => Ok(()),
+            Self::Ssh { installed, .. } | Self::Slurm { installed, .. } => {
+                bootstrap::send_script(&mut input, installed.as_ref())
+            }
+        };
+        let greeted = sent.and_then(|()| bootstrap::await_greeting(&mut input, &mut output));
+        let tracker = Tracker { link: Link::new(input)?, process: Mutex::new(process), last_words };
+        match greeted {
+            Ok(()) => Ok((tracker, output)),
+            Err(Error::ClosedOutput) => Err(Error::Trouble(tracker.why_it_ended())),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl LastWords {
+    fn collect(stderr: impl Read + Send + 'static) -> Result<Arc<Mutex<Self>>> {
+        let words = Arc::<Mutex<Self>>::default();
+        let shared = words.clone();
+        spawn(move || {
+            for line in
+                BufReader::new(stderr).split(b'\n').map_while(Result::ok).filter(|line| !line.trim_ascii().is_empty())
+            {
+                let lines = &mut lock(&shared).lines;
+                lines.push(excerpt(line.trim_ascii()));
+                lines.drain(..lines.len().saturating_sub(2));
+            }
+            lock(&shared).have_ended = true;
+        })?;
+        Ok(words)
+    }
+}
+
+impl Tracker {
+    /// What ssh, srun or the tasktracker said last.
+    pub fn why_it_ended(&self) -> String {
+        wait_for(Duration::from_millis(300), || lock(&self.last_words).have_ended);
+        match lock(&self.last_words).lines.join(" ") {
+            words if words.contains("GLIBC_") => {
+                "its C library is older than these programs need; build mrkit there, and give --remote-bin".to_owned()
+            }
+            words if words.is_empty() => "its tasktracker ended".to_owned(),
+            words => words,
+        }
+    }
+
+    /// Gets a resource that comes whole.
+    pub fn get_whole(&self, resource: Resource) -> Result<Vec<u8>> {
+        self.link.get(&Get { resource, offset: 0, len: usize::MAX })
+    }
+
+    /// Closes the link, and gives the tasktracker some time to finish what it was told.
+    pub fn close(&self, patience: Duration) {
+        self.link.close();
+        let mut process = lock(&self.process);
+        if !wait_for(patience, || !matches!(process.try_wait(), Ok(None))) {
+            // srun cancels its step on TERM, but cannot on KILL.
+            let _ = rustix::process::kill_process(
+                rustix::process::Pid::from_child(&process),
+                rustix::process::Signal::TERM,
+            );
+            if !wait_for(Duration::from_millis(200), || !matches!(process.try_wait(), Ok(None))) {
+                let _ = process.kill().and_then(|()| process.wait());
+            }
+        }
+    }
+}
+
+impl Drop for Tracker {
+    fn drop(&mut self) {
+        self.close(Duration::ZERO);
+    }
+}
+
+/// Waits for something that no descriptor announces. Returns whether it happened.
+pub fn wait_for(patience: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !has_happened() {
+        if start.elapsed() >= patience {
+            return false;
+        }
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(50)));
+    }
+    true
+}
+
+struct LoginTurn;
+
+static LOGINS: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+impl LoginTurn {
+    fn take() -> Self {
+        *wait_while(&LOGINS.1, lock(&LOGINS.0), |logins| *logins >= LOGINS_AT_ONCE) += 1;
+        Self
+    }
+}
+
+impl Drop for LoginTurn {
+    fn drop(&mut self) {
+        *lock(&LOGINS.0) -= 1;
+        LOGINS.1.notify_one();
+    }
+}

@@ -1,0 +1,270 @@
+//! What the jobtracker and a tasktracker say to each other. Both are the same build, so this may change freely.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Place;
+use crate::record::split::Split;
+use crate::spec::Framing;
+use crate::spill::Compression;
+use crate::stage::task::{Recipe, TaskResult};
+use crate::sys::text::Text;
+use crate::transfer::tls::JobKey;
+
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// A map is numbered as its split, less one, and a reduce as its partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum TaskId {
+    Map(u32),
+    Reduce(u32),
+}
+
+impl TaskId {
+    pub fn number(self) -> u32 {
+        let (Self::Map(number) | Self::Reduce(number)) = self;
+        number
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{:05}", if let Self::Map(_) = self { "map" } else { "reduce" }, self.number())
+    }
+}
+
+impl FromStr for TaskId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (kind, number) = text.split_at(text.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
+        match (kind.to_ascii_lowercase().trim_end_matches(['-', '_']), number.parse()) {
+            ("m" | "map", Ok(number)) => Ok(Self::Map(number)),
+            ("r" | "reduce", Ok(number)) => Ok(Self::Reduce(number)),
+            _ => Err("a task is named as map-00003 or reduce-00000"),
+        }
+    }
+}
+
+impl From<TaskId> for String {
+    fn from(task: TaskId) -> Self {
+        task.to_string()
+    }
+}
+
+impl TryFrom<String> for TaskId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct AttemptId {
+    pub task: TaskId,
+    /// From 1, and never used twice in a job.
+    pub number: u32,
+}
+
+impl fmt::Display for AttemptId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.task, self.number)
+    }
+}
+
+/// From the jobtracker.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Setup(Box<Setup>),
+    Launch(Launch),
+    /// Ends an attempt, or removes the output of one that has ended.
+    Kill(AttemptId),
+    /// The next entries of the log of finished maps.
+    Announce(Vec<MapOutput>),
+    /// Gather these partitions here.
+    Fetch(Vec<u32>),
+    /// Remove the folders of these jobs, and if ours is among them, end.
+    Remove(Vec<String>),
+    Ping,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub place: Place,
+    /// This host's number in the job.
+    pub host: usize,
+    pub recipe: Recipe,
+    pub maps: u32,
+    pub files: Vec<JobFile>,
+    pub variables: Vec<(Text, Text)>,
+    pub slots: Option<usize>,
+    pub memory: Option<Memory>,
+    pub compression: Compression,
+    pub task_timeout: Duration,
+    /// How long the jobtracker may be silent. On its own machine there is no limit, since it may only be suspended.
+    pub silence: Option<Duration>,
+    /// Present if there are other hosts.
+    pub key: Option<JobKey>,
+    /// Where parts go, and a file that is there if this host sees the same folder.
+    pub parts_folder: (Text, String),
+    /// Maps that finished here in an earlier run.
+    pub earlier: Vec<AttemptId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Memory {
+    Bytes(u64),
+    /// Of what the host allows.
+    Percent(f64),
+}
+
+impl Memory {
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Percent(percent) => (crate::sys::limits::memory() as f64 * percent / 100.0) as u64,
+        }
+    }
+}
+
+/// A file that commands find in their folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobFile {
+    pub name: Text,
+    pub is_executable: bool,
+    pub crc: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub attempt: AttemptId,
+    pub input: Option<PlannedSplit>,
+    /// How many tasks of this kind the job has, which may be too few to need all the slots.
+    pub peers: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlannedSplit {
+    pub split: Split,
+    /// The host that has the files, unless that is the submitting machine.
+    pub host: Option<String>,
+    /// For each range. A host reads a file itself only if it sees this very one.
+    pub fingerprints: Vec<Option<u64>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MapOutput {
+    pub attempt: AttemptId,
+    pub digest: u64,
+    pub host: usize,
+    pub address: Address,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Address {
+    /// Without one, the host is found by its name.
+    pub ip: Option<String>,
+    pub port: Option<u16>,
+}
+
+/// From a tasktracker.
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    Up(HostInfo),
+    /// The heartbeat.
+    Running(Vec<Activity>),
+    /// Every map's share of this partition is here.
+    Ready(u32),
+    Ended {
+        attempt: AttemptId,
+        ending: Ending,
+        log: Text,
+    },
+    /// A map's output cannot be had, or is damaged.
+    BadOutput(AttemptId, String),
+    /// This host can do no more for the job.
+    Unfit(String),
+    /// Map output from this host comes through the jobtracker, for this reason.
+    Relaying(usize, String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HostInfo {
+    pub slots: usize,
+    pub memory: u64,
+    pub address: Address,
+    pub shares_output: bool,
+    /// Those of the earlier maps that are still sound.
+    pub kept: Vec<AttemptId>,
+    /// Other jobs of the same owner that left a folder here.
+    pub leftovers: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Activity {
+    pub attempt: AttemptId,
+    pub progress: f32,
+    pub status: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Done(TaskResult),
+    Failed(String),
+    /// Killed, or stopped by something that is not its fault.
+    Aborted,
+}
+
+/// What one end can get from the other.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Resource {
+    /// The only one that is served over TLS. The jobtracker passes it on to the host.
+    MapOutput { host: usize, attempt: AttemptId, partition: u32 },
+    /// From the jobtracker: a range of a map's split.
+    Input { map: u32, range: usize },
+    /// From the jobtracker.
+    JobFile(usize),
+    /// The rest are from a tasktracker. This is a part that it wrote.
+    Part(AttemptId),
+    /// The only range of this split.
+    Range(Split),
+    /// The same, as a sample. It comes whole, as do the next three.
+    Sample { of: Split, windows: u64, size: u64 },
+    /// The [`Plan`] for a file or a folder there, as JSON.
+    Plan { path: Text, size: u64, framing: Framing },
+    /// A line about the host, if a job could use these scratch folders.
+    Check(Vec<Text>),
+    /// Nothing, once these folders have been removed.
+    Removal(Place),
+    /// One partition of a spill or a folder, as a stream.
+    Spills { path: Text, partition: u32 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub splits: Vec<PlannedSplit>,
+    pub skipped: u64,
+}
+
+impl Plan {
+    /// Of files on this machine.
+    pub fn of(paths: &[std::path::PathBuf], size: u64, framing: Framing) -> crate::sys::Result<Self> {
+        use crate::record::split;
+        let listing = split::list(paths)?;
+        let planned = |split: Split| {
+            let fingerprints = split.ranges.iter().map(|range| split::fingerprint(&range.path)).collect();
+            PlannedSplit { split, host: None, fingerprints }
+        };
+        Ok(Self {
+            splits: split::plan(&listing.files, size, framing)?.into_iter().map(planned).collect(),
+            skipped: listing.skipped,
+        })
+    }
+}

@@ -1,0 +1,338 @@
+//! Gathers the partitions that will be reduced on this host, while the maps still run and in no slot.
+//!
+//! The output of a map that ran here is used where it lies. That of any other is fetched, over TLS or else through the
+//! jobtracker, and appended to one file a partition. A partition is ready when it has the latest output of every map.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use super::message::{AttemptId, MapOutput, News, Resource};
+use super::store::Store;
+use crate::spill::{self, PackedSegment};
+use crate::stage::task::Work;
+use crate::sys::output::{Outlet, Output};
+use crate::sys::text::Text;
+use crate::sys::threads::{lock, spawn, wait_while};
+use crate::sys::{Context, Error, Result, shown};
+use crate::transfer::tls::{Connection, Dialer};
+use crate::transfer::{Download, Get, Link};
+
+const FETCHERS: usize = 4;
+const TRIES: u32 = 3;
+
+pub struct Shuffle {
+    host: usize,
+    folders: Vec<PathBuf>,
+    link: Arc<Link<News, Resource>>,
+    store: Arc<Store>,
+    dialer: Option<Dialer>,
+    state: Mutex<State>,
+    has_work: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// By map.
+    outputs: Vec<Option<MapOutput>>,
+    unannounced: usize,
+    partitions: BTreeMap<u32, Partition>,
+    /// Maps that some partition may lack.
+    queue: VecDeque<u32>,
+    /// Hosts whose port we could not reach.
+    relayed: HashSet<usize>,
+}
+
+#[derive(Default)]
+struct Partition {
+    /// Maps on other hosts that are still to be fetched.
+    lacking: BTreeSet<u32>,
+    /// By map, with the digest of the attempt that they came from.
+    fetched: HashMap<u32, (u64, Vec<PackedSegment>)>,
+    file: Arc<Mutex<()>>,
+    /// How many scratch folders its file has left behind as full.
+    moves: usize,
+    is_ready: bool,
+}
+
+impl Shuffle {
+    pub fn start(
+        host: usize,
+        maps: u32,
+        folders: Vec<PathBuf>,
+        link: Arc<Link<News, Resource>>,
+        store: Arc<Store>,
+        dialer: Option<Dialer>,
+    ) -> Result<Arc<Self>> {
+        let state =
+            Mutex::new(State { outputs: vec![None; maps as usize], unannounced: maps as usize, ..State::default() });
+        let shuffle = Arc::new(Self { host, folders, link, store, dialer, state, has_work: Condvar::new() });
+        for fetcher in std::iter::repeat_n(&shuffle, if shuffle.dialer.is_some() { FETCHERS } else { 0 }).cloned() {
+            spawn(move || Fetcher { shuffle: &fetcher, connection: None }.run())?;
+        }
+        Ok(shuffle)
+    }
+
+    pub fn announce(&self, outputs: Vec<MapOutput>) {
+        let mut state = lock(&self.state);
+        for output in outputs {
+            // An earlier tasktracker on this host may have had it.
+            let is_gone = output.host == self.host && self.store.path(output.attempt).is_err();
+            state.set_output(output.attempt.task.number(), (!is_gone).then_some(output), self.host);
+        }
+        self.settle(&mut state);
+    }
+
+    pub fn gather(&self, partitions: Vec<u32>) {
+        let mut state = lock(&self.state);
+        for number in partitions {
+            // After a reduce that came to nothing, the jobtracker waits to hear again that it is ready.
+            state.partitions.entry(number).or_default().is_ready = false;
+            state.review(number, self.host);
+        }
+        self.settle(&mut state);
+    }
+
+    /// What a reduce of `partition` reads, if all of it is here.
+    pub fn work(&self, partition: u32) -> Option<Work> {
+        let state = lock(&self.state);
+        let gathered = state.partitions.get(&partition).filter(|gathered| gathered.is_ready)?;
+        let (here, elsewhere): (Vec<_>, Vec<_>) =
+            state.outputs.iter().flatten().partition(|output| output.host == self.host);
+        let folders =
+            here.iter().map(|output| self.store.path(output.attempt).ok().map(Text::new)).collect::<Option<_>>()?;
+        let segments: Vec<_> =
+            elsewhere.iter().flat_map(|output| gathered.fetched[&output.attempt.task.number()].1.clone()).collect();
+        let fetched = (!segments.is_empty()).then(|| (Text::new(self.file_of(partition, gathered.moves)), segments));
+        Some(Work::Reduce { partition, folders, fetched })
+    }
+
+    /// Stops counting on the output of an attempt here.
+    pub fn forget(&self, attempt: AttemptId) {
+        let (mut state, map) = (lock(&self.state), attempt.task.number());
+        if state.outputs.get(map as usize).and_then(Option::as_ref).is_some_and(|output| output.attempt == attempt) {
+            state.set_output(map, None, self.host);
+            self.settle(&mut state);
+        }
+    }
+
+    /// Acts on a reduce's complaint about its input. Returns whether that was a map's fault.
+    pub fn blame(&self, partition: u32, complaint: &str) -> bool {
+        let mut state = lock(&self.state);
+        let names = |folder: &Path| {
+            [format!("{}/", shown(folder)), format!("{}:", shown(folder))].iter().any(|name| complaint.contains(name))
+        };
+        let is_named = |output: &&MapOutput| {
+            output.host == self.host && self.store.path(output.attempt).is_ok_and(|folder| names(&folder))
+        };
+        let blamed = state.outputs.iter().flatten().find(is_named).map(|output| output.attempt);
+        if let Some(attempt) = blamed {
+            state.set_output(attempt.task.number(), None, self.host);
+            self.link.send(News::BadOutput(attempt, complaint.to_owned()));
+        } else if let Some(gathered) = state.partitions.get_mut(&partition) {
+            gathered.fetched.clear();
+            state.review(partition, self.host);
+        }
+        self.settle(&mut state);
+        blamed.is_some()
+    }
+
+    /// Frees a partition that has been reduced.
+    pub fn release(&self, partition: u32) {
+        let released = lock(&self.state).partitions.remove(&partition);
+        released.inspect(|gathered| _ = std::fs::remove_file(self.file_of(partition, gathered.moves)));
+    }
+
+    fn file_of(&self, partition: u32, moves: usize) -> PathBuf {
+        self.folders[(partition as usize + moves) % self.folders.len()].join(format!("fetched-{partition}"))
+    }
+
+    fn settle(&self, state: &mut State) {
+        for (&number, partition) in &mut state.partitions {
+            let is_ready = state.unannounced == 0 && partition.lacking.is_empty();
+            if !std::mem::replace(&mut partition.is_ready, is_ready) && is_ready {
+                self.link.send(News::Ready(number));
+            }
+        }
+        self.has_work.notify_all();
+    }
+}
+
+impl State {
+    fn set_output(&mut self, map: u32, output: Option<MapOutput>, here: usize) {
+        let remote_digest = output.as_ref().filter(|output| output.host != here).map(|output| output.digest);
+        self.unannounced += usize::from(output.is_none());
+        self.unannounced -= usize::from(std::mem::replace(&mut self.outputs[map as usize], output).is_none());
+        self.partitions.values_mut().for_each(|partition| partition.want(map, remote_digest));
+        self.queue.extend(remote_digest.map(|_| map));
+    }
+
+    /// Works out anew what one partition lacks.
+    fn review(&mut self, partition: u32, here: usize) {
+        let Some(partition) = self.partitions.get_mut(&partition) else { return };
+        for output in self.outputs.iter().flatten().filter(|output| output.host != here) {
+            partition.want(output.attempt.task.number(), Some(output.digest));
+        }
+        let queued: HashSet<_> = self.queue.iter().copied().collect();
+        self.queue.extend(partition.lacking.iter().filter(|map| !queued.contains(map)));
+    }
+}
+
+impl Partition {
+    /// What was fetched from another attempt serves as well, if that left the same records.
+    fn want(&mut self, map: u32, digest: Option<u64>) {
+        if digest.is_some() && digest != self.fetched.get(&map).map(|fetched| fetched.0) {
+            self.lacking.insert(map);
+        } else {
+            self.lacking.remove(&map);
+        }
+    }
+}
+
+struct Fetcher<'a> {
+    shuffle: &'a Shuffle,
+    /// To the host of the last map, which serves all our partitions.
+    connection: Option<(usize, Connection)>,
+}
+
+enum Fault {
+    Source(Error),
+    OwnDisk(Error),
+}
+
+/// Notes whether a failure was its own.
+struct Appender(Output, bool);
+
+impl Outlet for Appender {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.0.write(bytes).inspect_err(|_| self.1 = true)
+    }
+}
+
+impl Fetcher<'_> {
+    fn run(&mut self) {
+        let shuffle = self.shuffle;
+        loop {
+            let mut state = wait_while(&shuffle.has_work, lock(&shuffle.state), |state| state.queue.is_empty());
+            let Some(map) = state.queue.pop_front() else { continue };
+            let Some(output) = state.outputs[map as usize].clone() else { continue };
+            let mut partitions: Vec<_> =
+                state.partitions.iter().filter(|pair| pair.1.lacking.contains(&map)).map(|pair| *pair.0).collect();
+            drop(state);
+            // Fetchers start at different partitions, since each file takes one at a time.
+            let first = map as usize % partitions.len().max(1);
+            partitions.rotate_left(first);
+            if let Err(news) =
+                partitions.into_iter().try_for_each(|partition| self.fetch_with_retries(&output, partition))
+            {
+                shuffle.link.send(*news);
+            }
+        }
+    }
+
+    fn fetch_with_retries(&mut self, output: &MapOutput, partition: u32) -> Result<(), Box<News>> {
+        let mut tries = 1;
+        loop {
+            match self.fetch(output, partition) {
+                Ok(()) => return Ok(()),
+                Err(Fault::OwnDisk(error)) => return Err(News::Unfit(error.to_string()).into()),
+                Err(Fault::Source(error)) if tries == TRIES => {
+                    return Err(News::BadOutput(output.attempt, error.to_string()).into());
+                }
+                Err(Fault::Source(_)) => std::thread::sleep(Duration::from_millis(50 << tries)),
+            }
+            tries += 1;
+        }
+    }
+
+    fn fetch(&mut self, output: &MapOutput, partition: u32) -> Result<(), Fault> {
+        let (shuffle, map) = (self.shuffle, output.attempt.task.number());
+        let is_current = |state: &State| {
+            state.outputs[map as usize].as_ref().is_some_and(|current| current.attempt == output.attempt)
+        };
+        let Some(file) = lock(&shuffle.state).partitions.get(&partition).map(|gathered| gathered.file.clone()) else {
+            return Ok(());
+        };
+        let _turn = lock(&file);
+        let state = lock(&shuffle.state);
+        let Some(moves) = state
+            .partitions
+            .get(&partition)
+            .filter(|gathered| gathered.lacking.contains(&map) && is_current(&state))
+            .map(|gathered| gathered.moves)
+        else {
+            return Ok(());
+        };
+        drop(state);
+
+        let path = shuffle.file_of(partition, moves);
+        let appended = self.append(output, partition, &path);
+        let mut state = lock(&shuffle.state);
+        let is_current = is_current(&state);
+        let Some(gathered) = state.partitions.get_mut(&partition).filter(|gathered| Arc::ptr_eq(&gathered.file, &file))
+        else {
+            return Ok(());
+        };
+        match appended {
+            Ok(segments) if is_current => {
+                gathered.fetched.insert(map, (output.digest, segments));
+                gathered.lacking.remove(&map);
+            }
+            Ok(_) => {}
+            // The partition starts again in the next scratch folder.
+            Err(Fault::OwnDisk(_)) if moves + 1 < shuffle.folders.len() => {
+                let _ = std::fs::remove_file(path);
+                (gathered.moves, gathered.fetched) = (moves + 1, HashMap::new());
+                state.review(partition, shuffle.host);
+            }
+            Err(fault) => return Err(fault),
+        }
+        shuffle.settle(&mut state);
+        Ok(())
+    }
+
+    fn append(&mut self, output: &MapOutput, partition: u32, path: &Path) -> Result<Vec<PackedSegment>, Fault> {
+        let opened =
+            File::options().append(true).create(true).open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        let (len, file) = opened.context(|| format!("cannot write {}", shown(path))).map_err(Fault::OwnDisk)?;
+        let mut file = Appender(Output::stream(shown(path), file), false);
+        let resource = Resource::MapOutput { host: output.host, attempt: output.attempt, partition };
+        let download = Download::new(resource, |get| self.get(output, get));
+        let unpacked = spill::unpack(&format!("the output of {}", output.attempt), download, &mut file, len);
+        unpacked.map_err(|error| if file.1 { Fault::OwnDisk(error) } else { Fault::Source(error) })
+    }
+
+    fn get(&mut self, output: &MapOutput, get: &Get<Resource>) -> Result<Vec<u8>> {
+        let shuffle = self.shuffle;
+        if lock(&shuffle.state).relayed.contains(&output.host) {
+            return shuffle.link.get(get);
+        }
+        // A connection that has lain idle may have been closed, so its failure says nothing.
+        if let Some((_, connection)) = self.connection.as_mut().filter(|(host, _)| *host == output.host)
+            && let Ok(answer) = connection.get(get)
+        {
+            return answer;
+        }
+        self.connection = None;
+        let direct =
+            shuffle.dialer.as_ref().zip(output.address.port).ok_or_else(|| Error::trouble("it has no port")).and_then(
+                |(dialer, port)| {
+                    let connection = &mut self
+                        .connection
+                        .insert((output.host, dialer.connect(output.address.ip.as_deref().unwrap_or_default(), port)?))
+                        .1;
+                    connection.get(get).context(|| format!("the connection to port {port} failed"))
+                },
+            );
+        direct.unwrap_or_else(|why| {
+            self.connection = None;
+            // If this works, the host is alive and only its port is out of reach.
+            shuffle.link.get(get).inspect(|_| {
+                lock(&shuffle.state).relayed.insert(output.host);
+                shuffle.link.send(News::Relaying(output.host, why.to_string()));
+            })
+        })
+    }
+}

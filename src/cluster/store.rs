@@ -1,0 +1,123 @@
+//! What a tasktracker holds, and hands out a range at a time.
+
+use std::collections::{HashMap, VecDeque};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::message::{AttemptId, Plan, Resource};
+use super::workspace::{Place, Workspace};
+use crate::bail;
+use crate::record::split::{FileRange, Split};
+use crate::spill::{Export, SpillSet};
+use crate::sys::region::SharedFile;
+use crate::sys::scratch::Scratch;
+use crate::sys::text::to_json;
+use crate::sys::threads::lock;
+use crate::sys::{Context, Error, Result, limits, shown};
+use crate::transfer::{CHUNK, Get};
+
+/// Opening spills reads their indexes, so the last few stay open between requests.
+const OPEN_AT_ONCE: usize = 32;
+
+#[derive(Default)]
+pub struct Store {
+    /// The folder of each finished map, and the file of each part.
+    outputs: Mutex<HashMap<AttemptId, PathBuf>>,
+    open: Mutex<VecDeque<(PathBuf, Arc<SpillSet>)>>,
+}
+
+impl Store {
+    pub fn add(&self, attempt: AttemptId, output: PathBuf) {
+        lock(&self.outputs).insert(attempt, output);
+    }
+
+    pub fn path(&self, attempt: AttemptId) -> Result<PathBuf> {
+        lock(&self.outputs)
+            .get(&attempt)
+            .cloned()
+            .ok_or_else(|| Error::trouble(format!("{attempt} left nothing on that host")))
+    }
+
+    pub fn remove(&self, attempt: AttemptId) {
+        let removed = lock(&self.outputs).remove(&attempt);
+        if let Some(path) = removed {
+            lock(&self.open).retain(|(open, _)| *open != path);
+            crate::sys::cleanup::remove(&path);
+        }
+    }
+
+    /// For the other hosts.
+    pub fn serve_map_output(&self, get: Get<Resource>) -> Result<Vec<u8>> {
+        let Resource::MapOutput { attempt, partition, .. } = get.resource else {
+            bail!("only map output is served here")
+        };
+        Export::of_segments(self.spills(&self.path(attempt)?)?.spills(), partition)?
+            .read(get.offset, get.len.min(CHUNK))
+    }
+
+    /// For the jobtracker.
+    pub fn serve(&self, get: Get<Resource>) -> Result<Vec<u8>> {
+        match get.resource {
+            Resource::MapOutput { .. } => self.serve_map_output(get),
+            Resource::Part(attempt) => read_file(&self.path(attempt)?, get.offset, get.len),
+            Resource::Range(split) => only_range(&split)?.read(get.offset, get.len),
+            Resource::Sample { of, windows, size } => only_range(&of)?.sample(of.framing, windows, size),
+            Resource::Plan { path, size, framing } => {
+                Ok(to_json(&Plan::of(&[path.path().into()], size, framing)?).into())
+            }
+            Resource::Check(scratch) => {
+                let place =
+                    Place { scratch, owner: 0, host: 0, job: format!("check-{}", crate::spill::holding::Id::random()) };
+                let workspace = Workspace::open(&place)?;
+                let free = workspace
+                    .folders
+                    .iter()
+                    .filter_map(|folder| rustix::fs::statvfs(folder).ok())
+                    .map(|disk| disk.f_bavail * disk.f_frsize)
+                    .sum();
+                place.remove();
+                if free == 0 {
+                    bail!("its scratch disk is full; free some space, or give it another scratch=DIR");
+                }
+                let [memory, free] = [limits::memory(), free].map(indicatif::HumanBytes);
+                Ok(format!("{} cores, {memory} of memory, {free} of scratch", limits::cores()).into())
+            }
+            Resource::Removal(place) => {
+                place.remove();
+                Ok(Vec::new())
+            }
+            Resource::Spills { path, partition } => {
+                let set = self.spills(path.path())?;
+                if let Some(spill) =
+                    set.spills().iter().find(|spill| !spill.description.partitions().contains(&partition))
+                {
+                    bail!("{} has no partition {partition}", spill.name);
+                }
+                Export::of_spills(set.spills(), partition)?.read(get.offset, get.len)
+            }
+            Resource::Input { .. } | Resource::JobFile(_) => bail!("only the jobtracker has that"),
+        }
+    }
+
+    fn spills(&self, path: &Path) -> Result<Arc<SpillSet>> {
+        if let Some((_, set)) = lock(&self.open).iter().find(|(open, _)| open == path) {
+            return Ok(set.clone());
+        }
+        let set = Arc::new(SpillSet::open(&[Path::new(".").join(path)], &Scratch::new(Vec::new(), 1))?);
+        let mut open = lock(&self.open);
+        open.truncate(OPEN_AT_ONCE - 1);
+        open.push_front((path.into(), set.clone()));
+        Ok(set)
+    }
+}
+
+fn only_range(split: &Split) -> Result<&FileRange> {
+    split.ranges.first().ok_or_else(|| Error::trouble("the split is empty"))
+}
+
+pub fn read_file(path: &Path, offset: u64, len: usize) -> Result<Vec<u8>> {
+    let mut slice = SharedFile::open(path)?.slice(offset..offset.saturating_add(len as u64));
+    let mut bytes = vec![0; slice.len() as usize];
+    slice.read_exact(&mut bytes).context(|| format!("cannot read {}", shown(path))).map(|()| bytes)
+}

@@ -1,0 +1,332 @@
+//! `mr-tasktracker`: runs one job's tasks on one host. It takes orders on standard input, and ends when that does.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::attempt::{Attempt, Outcome, Surroundings};
+use super::message::{Address, AttemptId, Ending, HEARTBEAT, HostInfo, Launch, News, Order, Resource, Setup, TaskId};
+use super::shuffle::Shuffle;
+use super::store::Store;
+use super::workspace::{Place, Workspace};
+use crate::record::split;
+use crate::sort::Budget;
+use crate::spill::SpillSet;
+use crate::stage::copy_bytes;
+use crate::stage::task::{Task, Work};
+use crate::sys::output::{Outlet, Output};
+use crate::sys::scratch::Scratch;
+use crate::sys::stdio::{self, Stream};
+use crate::sys::text::Text;
+use crate::sys::threads::spawn;
+use crate::sys::{Context, Result, cleanup, limits, shown};
+use crate::transfer::{Download, Link};
+
+type Uplink = Arc<Link<News, Resource>>;
+
+enum Event {
+    Order(Order),
+    SetUp(Box<Result<(Job, HostInfo)>>),
+    Ended(AttemptId, PathBuf, Outcome),
+    Closed,
+}
+
+pub fn run() -> Result<()> {
+    let (input, mut output) = stdio::stdin()
+        .and_then(|input| Ok((Stream::new(input), Stream::new(stdio::stdout()?))))
+        .context(|| "cannot start")?;
+    output.write_all(super::bootstrap::greeting().as_bytes()).context(|| "cannot start")?;
+    let (link, store, (events, inbox)): (Uplink, Arc<Store>, _) = (Link::new(output)?, Arc::default(), mpsc::channel());
+    let (listener, served, heard) = (link.clone(), store.clone(), events.clone());
+    spawn(move || {
+        listener.listen(
+            BufReader::new(input),
+            |order| _ = heard.send(Event::Order(order)),
+            move |get| served.serve(get),
+        );
+        let _ = heard.send(Event::Closed);
+    })?;
+
+    let (mut job, mut silence): (Option<Job>, _) = (None, None);
+    let (mut last_order, mut last_beat) = (Instant::now(), Instant::now());
+    // When this returns, the tasks lose the reader of their reports, and end.
+    loop {
+        match inbox.recv_timeout(HEARTBEAT / 4) {
+            Ok(Event::Order(Order::Setup(setup))) => {
+                (silence, last_order) = (setup.silence, Instant::now());
+                // Checking earlier maps takes a while, and heartbeats must go on.
+                let (link, store, events) = (link.clone(), store.clone(), events.clone());
+                spawn(move || {
+                    _ = events.send(Event::SetUp(Box::new(Job::set_up(*setup, link, store, events.clone()))))
+                })?;
+            }
+            Ok(Event::SetUp(result)) => {
+                let (set_up, info) = (*result)?;
+                job = Some(set_up);
+                link.send(News::Up(info));
+            }
+            Ok(Event::Order(order)) => {
+                last_order = Instant::now();
+                if !job.as_mut().map_or(Ok(true), |job| job.obey(order))? {
+                    return Ok(());
+                }
+            }
+            Ok(Event::Ended(attempt, output, outcome)) => {
+                job.iter_mut().for_each(|job| job.conclude(attempt, &output, &outcome))
+            }
+            Ok(Event::Closed) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) if silence.is_some_and(|limit| last_order.elapsed() > limit) => {
+                return Ok(());
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if last_beat.elapsed() >= HEARTBEAT / 2 {
+            last_beat = Instant::now();
+            link.send(News::Running(job.iter().flat_map(Job::look_at_attempts).collect()));
+        }
+    }
+}
+
+struct Job {
+    setup: Setup,
+    link: Uplink,
+    store: Arc<Store>,
+    events: mpsc::Sender<Event>,
+    workspace: Workspace,
+    surroundings: Arc<Surroundings>,
+    shuffle: Arc<Shuffle>,
+    running: HashMap<AttemptId, Arc<Attempt>>,
+    slots: usize,
+    memory: u64,
+    shares_output: bool,
+}
+
+impl Job {
+    /// The setup step.
+    fn set_up(setup: Setup, link: Uplink, store: Arc<Store>, events: mpsc::Sender<Event>) -> Result<(Self, HostInfo)> {
+        let workspace = Workspace::open(&setup.place)?;
+        let kept = keep_earlier_maps(&workspace, &setup.earlier, &store);
+        let files = workspace.folders[0].join("files");
+        download_files(&setup, &files, &link)?;
+
+        let mut address = Address::default();
+        // Without a port, the other hosts go through the jobtracker.
+        if let Some(key) = &setup.key
+            && let Ok(listener) = listen()
+        {
+            let bound = listener.local_addr().ok();
+            address.port = bound.map(|bound| bound.port());
+            address.ip = bound.map(|bound| bound.ip()).filter(|ip| !ip.is_unspecified()).map(|ip| ip.to_string());
+            let store = store.clone();
+            key.serve(listener, move |get| store.serve_map_output(get))?;
+        }
+        let dialer = setup.key.as_ref().map(|key| key.dialer()).transpose()?;
+        let shuffle =
+            Shuffle::start(setup.host, setup.maps, workspace.folders.clone(), link.clone(), store.clone(), dialer)?;
+
+        let slots = setup.slots.unwrap_or_else(limits::cores);
+        let memory = Budget::new(setup.memory.map(|memory| memory.bytes()), Some(1)).memory as u64;
+        let shares_output = setup.parts_folder.0.path().join(&setup.parts_folder.1).exists();
+        let info = HostInfo { slots, memory, address, shares_output, kept, leftovers: setup.place.leftovers() };
+        let surroundings =
+            Arc::new(Surroundings { job: setup.place.job.clone(), files, variables: setup.variables.clone() });
+        let running = HashMap::new();
+        Ok((
+            Self {
+                setup,
+                link,
+                store,
+                events,
+                workspace,
+                surroundings,
+                shuffle,
+                running,
+                slots,
+                memory,
+                shares_output,
+            },
+            info,
+        ))
+    }
+
+    /// Returns whether to go on.
+    fn obey(&mut self, order: Order) -> Result<bool> {
+        match order {
+            Order::Launch(launch) => self.launch(launch)?,
+            Order::Kill(attempt) => match self.running.get(&attempt) {
+                Some(running) => running.stop(Ending::Aborted),
+                None => {
+                    self.shuffle.forget(attempt);
+                    self.store.remove(attempt);
+                }
+            },
+            Order::Announce(outputs) => self.shuffle.announce(outputs),
+            Order::Fetch(partitions) => self.shuffle.gather(partitions),
+            // The cleanup step.
+            Order::Remove(jobs) => {
+                let is_last_order = jobs.contains(&self.setup.place.job);
+                self.running.values().filter(|_| is_last_order).for_each(|attempt| attempt.stop(Ending::Aborted));
+                jobs.into_iter().for_each(|job| Place { job, ..self.setup.place.clone() }.remove());
+                return Ok(!is_last_order);
+            }
+            Order::Setup(_) | Order::Ping => {}
+        }
+        Ok(true)
+    }
+
+    fn launch(&mut self, Launch { attempt: id, input, peers }: Launch) -> Result<()> {
+        let work = match input {
+            None => self.shuffle.work(id.task.number()),
+            Some(input) => {
+                let is_here = |(range, seen): (&split::FileRange, &Option<u64>)| {
+                    seen.is_some() && split::fingerprint(&range.path) == *seen
+                };
+                let piped = input.split.ranges.iter().zip(&input.fingerprints).map(|pair| !is_here(pair)).collect();
+                Some(Work::Map { split: input.split, piped })
+            }
+        };
+        let Some(work) = work else {
+            self.link.send(News::Ended { attempt: id, ending: Ending::Aborted, log: Text::default() });
+            return Ok(());
+        };
+        let feed = self.feed(id, &work);
+
+        // Tasks take turns with the scratch folders, and a retry takes the next.
+        let folders = &self.workspace.folders;
+        let scratch = &folders[(id.task.number() + id.number) as usize % folders.len()];
+        let is_part = self.setup.recipe.map_only || matches!(work, Work::Reduce { .. });
+        let output =
+            if is_part && self.shares_output { self.setup.parts_folder.0.path() } else { scratch }.join(id.to_string());
+        let sharers = self.slots.min(peers as usize).max(1);
+        let task = Task {
+            recipe: self.setup.recipe.clone(),
+            work,
+            output: Text::new(&output),
+            memory: self.memory / sharers as u64,
+            threads: self.slots.min(limits::cores()).div_ceil(sharers),
+            scratch: folders.iter().map(Text::new).collect(),
+            compression: self.setup.compression,
+        };
+        let (attempt, folder, events) =
+            (Attempt::new(id, self.surroundings.clone()), scratch.join(format!("running-{id}")), self.events.clone());
+        self.running.insert(id, attempt.clone());
+        spawn(move || {
+            cleanup::remove(&output);
+            let outcome = attempt.run(&task, &folder, feed);
+            let _ = events.send(Event::Ended(id, output, outcome));
+        })
+    }
+
+    /// Streams the ranges that this host cannot read itself.
+    fn feed(
+        &self,
+        attempt: AttemptId,
+        work: &Work,
+    ) -> Option<impl FnOnce(&mut dyn Outlet) -> Result<()> + Send + use<>> {
+        let Work::Map { piped, .. } = work else { return None };
+        let (link, map) = (self.link.clone(), attempt.task.number());
+        let ranges: Vec<_> = (0..piped.len()).filter(|&range| piped[range]).collect();
+        (!ranges.is_empty()).then_some(move |input: &mut dyn Outlet| {
+            ranges.into_iter().try_for_each(|range| {
+                copy_bytes(Download::new(Resource::Input { map, range }, |get| link.get(get)), "the input", input)
+            })
+        })
+    }
+
+    fn conclude(&mut self, attempt: AttemptId, output: &Path, outcome: &Outcome) {
+        self.running.remove(&attempt);
+        let mut ending = outcome.ending.clone();
+        match (&ending, attempt.task) {
+            (Ending::Done(_), _) => self.store.add(attempt, output.into()),
+            (Ending::Failed(complaint), TaskId::Reduce(partition))
+                if outcome.is_damage && self.shuffle.blame(partition, complaint) =>
+            {
+                ending = Ending::Aborted;
+            }
+            _ => {}
+        }
+        let is_done = matches!(ending, Ending::Done(_));
+        self.link.send(News::Ended { attempt, ending, log: outcome.log.clone() });
+        if let (TaskId::Reduce(partition), true) = (attempt.task, is_done) {
+            self.shuffle.release(partition);
+        }
+        if !is_done {
+            // Half-written output would keep a full disk full.
+            let hidden = ["mr-claim", "mr-stage"]
+                .into_iter()
+                .filter_map(|suffix| crate::sys::staged::hidden_beside(output, suffix).ok());
+            hidden
+                .chain([output.into(), output.with_added_extension("pieces")])
+                .for_each(|path| cleanup::remove(&path));
+        }
+    }
+
+    /// Ends attempts that have been silent too long, and says how the others are doing.
+    fn look_at_attempts(&self) -> Vec<super::message::Activity> {
+        let limit = self.setup.task_timeout;
+        for attempt in self.running.values().filter(|attempt| limit > Duration::ZERO && attempt.silence() > limit) {
+            let limit = humantime::format_duration(limit);
+            attempt.stop(Ending::Failed(format!(
+                "it gave no sign of life for {limit}; have it write to stderr now and then, or raise --task-timeout"
+            )));
+        }
+        self.running.values().map(|attempt| attempt.activity()).collect()
+    }
+}
+
+/// Listens on the address that ssh logged in to. A Slurm step has none, or inherits another machine's.
+fn listen() -> std::io::Result<TcpListener> {
+    let connection = std::env::var("SSH_CONNECTION").ok().filter(|_| std::env::var_os("SLURM_STEP_ID").is_none());
+    match connection.as_ref().and_then(|words| words.split(' ').nth(2)) {
+        Some(ip) => TcpListener::bind((ip, 0)),
+        None => TcpListener::bind("[::]:0").or_else(|_| TcpListener::bind("0.0.0.0:0")),
+    }
+}
+
+/// Map output is never synced, so every block is checked. All else in the folders is removed.
+fn keep_earlier_maps(workspace: &Workspace, earlier: &[AttemptId], store: &Store) -> Vec<AttemptId> {
+    let wanted: HashMap<_, _> =
+        earlier.iter().map(|attempt| (std::ffi::OsString::from(attempt.to_string()), *attempt)).collect();
+    let is_sound = |folder: PathBuf| {
+        SpillSet::open(&[folder], &Scratch::new(Vec::new(), 1))?
+            .segments(None)?
+            .into_iter()
+            .try_for_each(|segment| segment.copy_blocks(None))
+    };
+    let mut kept = Vec::new();
+    for entry in workspace.folders.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten()) {
+        match wanted.get(&entry.file_name()) {
+            Some(&attempt) if is_sound(entry.path()).is_ok() => {
+                store.add(attempt, entry.path());
+                kept.push(attempt);
+            }
+            _ if entry.file_name() == "lock" => {}
+            _ => cleanup::remove(&entry.path()),
+        }
+    }
+    kept
+}
+
+fn download_files(setup: &Setup, folder: &Path, link: &Uplink) -> Result<()> {
+    fs::create_dir_all(folder).context(|| format!("cannot create {}", shown(folder)))?;
+    for (index, file) in setup.files.iter().enumerate() {
+        let path = folder.join(file.name.path());
+        crate::sys::staged::create_parents(&path)?;
+        let created = fs::File::create(&path).and_then(|created| {
+            // Tasks share the one copy, so none may change it.
+            created
+                .set_permissions(fs::Permissions::from_mode(if file.is_executable { 0o500 } else { 0o400 }))
+                .map(|()| created)
+        });
+        let mut output = Output::stream(shown(&path), created.context(|| format!("cannot write {}", shown(&path)))?);
+        copy_bytes(Download::new(Resource::JobFile(index), |get| link.get(get)), "a job file", &mut output)?;
+        output.finish()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! The jobtracker's ends of the launch channels. All that the hosts say arrives in one inbox.
+
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use super::server::Server;
+use crate::cluster::launch::{Launcher, Tracker};
+use crate::cluster::message::{AttemptId, Ending, News, Order, Resource};
+use crate::stage::part::PartSum;
+use crate::stage::task::TaskResult;
+use crate::sys::output::Output;
+use crate::sys::text::Text;
+use crate::sys::threads::{lock, spawn};
+use crate::sys::{Error, Result};
+use crate::transfer::Download;
+
+pub enum Message {
+    Connected(Arc<Tracker>),
+    News(News),
+    /// An attempt's end, once its part is on this machine.
+    Delivered {
+        attempt: AttemptId,
+        ending: Ending,
+        log: Text,
+    },
+    Lost(String),
+}
+
+pub struct Connections {
+    pub server: Arc<Server>,
+    /// Threads that are still logging in hold it weakly, so that it ends with the job.
+    launcher: Arc<Launcher>,
+    /// By host. What an earlier connection says is ignored.
+    generations: Vec<u32>,
+    sender: Sender<(usize, u32, Message)>,
+    inbox: Receiver<(usize, u32, Message)>,
+}
+
+impl Connections {
+    pub fn new(server: Server, launcher: Launcher) -> Self {
+        let (sender, inbox) = mpsc::channel();
+        Self {
+            generations: vec![0; server.hosts.len()],
+            server: Arc::new(server),
+            launcher: Arc::new(launcher),
+            sender,
+            inbox,
+        }
+    }
+
+    fn teller(&self, host: usize) -> impl Fn(Message) + Send + use<> {
+        let (sender, generation) = (self.sender.clone(), self.generations[host]);
+        move |message| _ = sender.send((host, generation, message))
+    }
+
+    pub fn connect(&self, host: usize) -> Result<()> {
+        let (server, launcher, tell) = (self.server.clone(), Arc::downgrade(&self.launcher), self.teller(host));
+        spawn(move || {
+            match Weak::upgrade(&launcher)
+                .ok_or(Error::Cancelled)
+                .and_then(|launcher| launcher.start(&server.hosts[host]))
+            {
+                Err(error) => tell(Message::Lost(error.to_string())),
+                Ok((tracker, incoming)) => {
+                    let tracker = Arc::new(tracker);
+                    tell(Message::Connected(tracker.clone()));
+                    tracker.link.listen(incoming, |news| tell(Message::News(news)), move |get| server.serve(get));
+                    tell(Message::Lost(tracker.why_it_ended()));
+                }
+            }
+        })
+    }
+
+    pub fn receive(&self, patience: Duration) -> Option<(usize, Message)> {
+        let (host, generation, message) = self.inbox.recv_timeout(patience).ok()?;
+        let is_current = generation == self.generations[host];
+        if let Message::Connected(tracker) = &message {
+            if is_current { lock(&self.server.trackers)[host] = Some(tracker.clone()) } else { tracker.link.close() }
+        }
+        is_current.then_some((host, message))
+    }
+
+    pub fn send(&self, host: usize, order: Order) {
+        if let Ok(tracker) = self.server.tracker(host) {
+            tracker.link.send(order);
+        }
+    }
+
+    pub fn disconnect(&mut self, host: usize) -> Result<()> {
+        self.generations[host] += 1;
+        let Some(tracker) = lock(&self.server.trackers)[host].take() else { return Ok(()) };
+        tracker.link.close();
+        spawn(move || tracker.close(Duration::from_millis(500)))
+    }
+
+    /// Brings a part to `path`, from a host that does not see that folder.
+    pub fn download_part(
+        &self,
+        host: usize,
+        (attempt, result, log): (AttemptId, TaskResult, Text),
+        path: PathBuf,
+    ) -> Result<()> {
+        let (server, tell) = (self.server.clone(), self.teller(host));
+        spawn(move || {
+            let download = || {
+                let (tracker, mut file) = (server.tracker(host)?, Output::synced(&path)?);
+                let sum =
+                    PartSum::of(Download::new(Resource::Part(attempt), |get| tracker.link.get(get)), Some(&mut file))?;
+                if Some(sum) == result.part { file.finish() } else { Err(Error::trouble("it arrived damaged")) }
+            };
+            let ending = download().map_or_else(
+                |error| Ending::Failed(format!("cannot bring its part here: {error}")),
+                |()| Ending::Done(result),
+            );
+            tell(Message::Delivered { attempt, ending, log });
+        })
+    }
+
+    /// Ends every tasktracker, waiting no longer than `patience` for them all.
+    pub fn close(&self, patience: Duration) {
+        let (trackers, start): (Vec<_>, _) =
+            (lock(&self.server.trackers).iter_mut().filter_map(Option::take).collect(), Instant::now());
+        trackers.iter().for_each(|tracker| tracker.link.close());
+        trackers.iter().for_each(|tracker| tracker.close(patience.saturating_sub(start.elapsed())));
+    }
+}

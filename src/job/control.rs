@@ -1,0 +1,105 @@
+//! Acts on jobs from outside: queueing, killing and cleaning.
+
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::commit::Staging;
+use super::folder::{JobFolder, StateFolder, machine_name};
+use super::journal::{Event, History, Journal, Verdict};
+use super::settings::{Cluster, Settings};
+use crate::bail;
+use crate::cluster::Place;
+use crate::cluster::hosts::Host;
+use crate::cluster::launch::wait_for;
+use crate::cluster::message::Resource;
+use crate::sys::{Context, Result, cleanup};
+
+pub(super) fn has_succeeded(job: &JobFolder) -> Result<bool> {
+    Ok(History::of(job)?.verdict == Some(Verdict::Succeeded))
+}
+
+/// Where a job keeps its intermediate files on a host.
+pub(super) fn place(job: &JobFolder, host: &Host) -> Place {
+    Place {
+        scratch: host.scratch.clone(),
+        owner: job.owner(),
+        host: crc32fast::hash(host.login.as_bytes()),
+        job: job.id.clone(),
+    }
+}
+
+/// Whether the intermediate files of the job with this ID are of no more use.
+pub(super) fn is_reclaimable(state: &StateFolder, id: &str) -> bool {
+    let job = state.job(id.to_owned());
+    !job.path.exists()
+        || (has_succeeded(&job).unwrap_or(false)
+            && job.settings().is_ok_and(|settings| !settings.conditions.keeps_intermediates))
+}
+
+/// A submitted job waits on the lock of each that was submitted before it.
+pub(super) fn wait_turn(job: &JobFolder, settings: &Settings) -> Result<()> {
+    let is_ahead = |other: &JobFolder| {
+        other.id != job.id
+            && other.is_running()
+            && other.settings().is_ok_and(|other| other.is_queued && other.submitted < settings.submitted)
+    };
+    let others = if settings.is_queued { job.state_folder().jobs() } else { Vec::new() };
+    others.iter().filter(|other| is_ahead(other)).try_for_each(JobFolder::wait)
+}
+
+/// The job's processes all end with its jobtracker. It can be resumed.
+pub fn kill(job: &JobFolder) -> Result<()> {
+    let mut runner = None;
+    // A job that has only just been taken on has not yet said by whom.
+    wait_for(Duration::from_secs(2), || {
+        runner = History::of(job).ok().filter(|history| history.verdict.is_none()).and_then(|history| history.runner);
+        runner.is_some() || !job.is_running()
+    });
+    let Some((process, machine)) = runner.filter(|_| job.is_running()) else { bail!("{} is not running", job.id) };
+    if machine != machine_name() {
+        bail!("{} is being run from {machine}; kill it there, or with scancel", job.id);
+    }
+    for signal in [Signal::TERM, Signal::KILL] {
+        if job.is_running() {
+            Pid::from_raw(process as i32)
+                .map_or(Ok(()), |process| kill_process(process, signal))
+                .context(|| format!("cannot kill {}", job.id))?;
+            wait_for(Duration::from_secs(3), || !job.is_running());
+        }
+    }
+    let (_lock, mut journal) = (job.lock()?, Journal::open(job)?);
+    if journal.history.verdict.is_none() { journal.record(Event::Closed(Verdict::Killed)) } else { Ok(()) }
+}
+
+/// Removes all of a job but its output.
+pub fn clean(job: &JobFolder) -> Result<()> {
+    let (_lock, settings) = (job.lock()?, job.settings()?);
+    if !has_succeeded(job)? || settings.conditions.keeps_intermediates {
+        remove_intermediates(job, &settings, false)?;
+    }
+    std::fs::remove_dir_all(&job.path).context(|| format!("cannot remove {}", job.id))
+}
+
+/// A host that cannot be reached now is cleaned by the next job that runs there.
+pub(super) fn remove_intermediates(job: &JobFolder, settings: &Settings, keeps_map_output: bool) -> Result<()> {
+    cleanup::remove(&Staging::root(settings, &job.id)?);
+    let cluster = &settings.conditions.cluster;
+    if keeps_map_output || matches!(cluster, Cluster::Slurm { .. }) {
+        return Ok(());
+    }
+    let (launcher, hosts) = cluster.open(&settings.conditions.scratch)?;
+    std::thread::scope(|scope| {
+        for (host, launcher) in hosts.iter().map(|host| (host, &launcher)) {
+            match cluster {
+                Cluster::Local => place(job, host).remove(),
+                _ => {
+                    _ = scope.spawn(move || {
+                        launcher.visit(host).and_then(|tracker| tracker.get_whole(Resource::Removal(place(job, host))))
+                    })
+                }
+            }
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! The state folder, and each job's folder in it: its settings, journal, files, logs and lock.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::settings::{self, Settings};
+use crate::bail;
+use crate::cluster::launch::wait_for;
+use crate::sys::output::{Outlet, Output};
+use crate::sys::text::to_json;
+use crate::sys::{Context, Error, Result, shown};
+
+pub struct StateFolder(PathBuf);
+
+#[derive(Clone)]
+pub struct JobFolder {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+pub fn microseconds_now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
+}
+
+impl StateFolder {
+    pub fn locate(given: Option<PathBuf>) -> Result<Self> {
+        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let default = || {
+            variable("XDG_STATE_HOME")
+                .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+                .map(|base| base.join("mrkit"))
+        };
+        let Some(path) = given.or_else(default) else {
+            bail!("there is no home folder to keep jobs in; give --state DIR")
+        };
+        std::path::absolute(&path).map(Self).context(|| format!("cannot use {}", shown(&path)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn create_job(&self) -> Result<JobFolder> {
+        let time: String = humantime::format_rfc3339_seconds(SystemTime::now())
+            .to_string()
+            .chars()
+            .filter(char::is_ascii_digit)
+            .collect();
+        let job =
+            self.job(format!("job-{}-{}-{:06x}", &time[..8], &time[8..], crate::spill::holding::Id::random().0 >> 40));
+        let mut private = DirBuilder::new();
+        let created = private
+            .mode(0o700)
+            .recursive(true)
+            .create(&self.0)
+            .and_then(|()| private.recursive(false).create(&job.path));
+        let created =
+            created.and_then(|()| [job.files(), job.logs()].iter().try_for_each(|folder| private.create(folder)));
+        created.map(|()| job).map_err(|error| {
+            Error::trouble(format!(
+                "{}; give --state another folder",
+                Error::io(format!("cannot write {}", shown(&self.0)), error)
+            ))
+        })
+    }
+
+    pub(super) fn job(&self, id: String) -> JobFolder {
+        JobFolder { path: self.0.join(&id), id }
+    }
+
+    /// Oldest first, to the second.
+    pub fn jobs(&self) -> Vec<JobFolder> {
+        let names = fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let mut jobs: Vec<_> =
+            names.filter(|name| name.starts_with("job-")).map(|id| self.job(id)).filter(JobFolder::exists).collect();
+        jobs.sort_by(|a, b| a.id.cmp(&b.id));
+        jobs
+    }
+
+    /// By its ID, or by an end of the ID that no other has.
+    pub fn find(&self, name: &str) -> Result<JobFolder> {
+        match &self.jobs().into_iter().filter(|job| !name.is_empty() && job.id.ends_with(name)).collect::<Vec<_>>()[..]
+        {
+            [job] => Ok(job.clone()),
+            [] => bail!("{} has no job '{}'; see mr-jobtracker list, and check --state", shown(&self.0), shown(name)),
+            _ => bail!("several jobs end in '{}'; give the whole ID", shown(name)),
+        }
+    }
+}
+
+impl JobFolder {
+    pub fn state_folder(&self) -> StateFolder {
+        StateFolder(self.path.parent().unwrap_or(&self.path).into())
+    }
+
+    /// Tells this state folder's jobs from any other's, on a host's scratch disk.
+    pub(super) fn owner(&self) -> u64 {
+        let state = self.state_folder().0;
+        let place =
+            [machine_name().as_bytes(), fs::canonicalize(&state).unwrap_or(state).as_os_str().as_encoded_bytes()]
+                .concat();
+        twox_hash::XxHash3_64::oneshot(&place)
+    }
+
+    /// A job exists once its settings do.
+    pub(super) fn exists(&self) -> bool {
+        self.path.join("settings.json").exists()
+    }
+
+    pub(super) fn files(&self) -> PathBuf {
+        self.path.join("files")
+    }
+
+    pub(super) fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
+    /// Copies of inputs that could be read only once.
+    pub(super) fn saved_inputs(&self) -> PathBuf {
+        self.path.join("inputs")
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let path = self.path.join("settings.json");
+        let settings = fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Settings>(&json)?));
+        match settings.context(|| format!("cannot read {}", shown(&path)))? {
+            settings if settings.version == settings::VERSION => Ok(settings),
+            _ => bail!("{} is from a newer mrkit; upgrade this one", self.id),
+        }
+    }
+
+    pub(super) fn save(&self, settings: &Settings) -> Result<()> {
+        let mut file = Output::synced(&self.path.join("settings.json"))?;
+        file.write(to_json(settings).as_bytes())?;
+        file.finish()
+    }
+
+    fn lock_file(&self) -> Result<File> {
+        let path = self.path.join("lock");
+        File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path)
+            .context(|| format!("cannot open {}", shown(&path)))
+    }
+
+    /// Whoever holds this is running the job.
+    pub fn lock(&self) -> Result<File> {
+        let file = self.lock_file()?;
+        // Someone may be having a look, or a killed jobtracker may not quite be gone.
+        if !wait_for(Duration::from_secs(1), || !matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
+            bail!("{0} is running; use mr-jobtracker wait {0}, or kill", self.id);
+        }
+        Ok(file)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.lock_file().is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.lock_file()?.lock_shared().context(|| format!("cannot wait for {}", self.id))
+    }
+}
+
+pub(super) fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}

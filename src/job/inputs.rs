@@ -1,0 +1,187 @@
+//! A job's inputs, wherever they are: planned into splits, sampled, and checked again before a resume.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::settings::Cluster;
+use crate::bail;
+use crate::cluster::hosts::{self, Host};
+use crate::cluster::launch::{Launcher, Tracker};
+use crate::cluster::message::{Plan, PlannedSplit, Resource};
+use crate::record::Input;
+use crate::record::split::{self, Split};
+use crate::spec::Framing;
+use crate::stage::part::PartSum;
+use crate::stage::sample::Sampler;
+use crate::sys::counters::Counter;
+use crate::sys::output::Output;
+use crate::sys::text::Text;
+use crate::sys::{Context, Result, shown, staged};
+use crate::transfer::Get;
+
+/// Sixteen tasks balance a few slots well. Larger inputs get more, not larger ones.
+pub fn default_split_size(total: u64) -> u64 {
+    total.div_ceil(16).clamp(4 << 20, crate::stage::split::DEFAULT_SIZE)
+}
+
+/// An even number balances better, and a thousand parts are enough for any folder.
+pub fn default_partitions(total: u64) -> u32 {
+    match total.div_ceil(64 << 20) {
+        0 | 1 => 1,
+        count => count.next_multiple_of(2).min(1000) as u32,
+    }
+}
+
+enum Place {
+    Here(Vec<PathBuf>),
+    On(Host, Text),
+}
+
+/// Reaches the hosts that hold inputs, before the job has started there.
+pub struct DataHosts<'a> {
+    cluster: &'a Cluster,
+    opened: Option<(Launcher, Vec<Host>)>,
+    trackers: HashMap<String, Arc<Tracker>>,
+}
+
+impl<'a> DataHosts<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        Self { cluster, opened: None, trackers: HashMap::new() }
+    }
+
+    pub fn tracker(&mut self, name: &str) -> Result<Arc<Tracker>> {
+        if let Some(tracker) = self.trackers.get(name) {
+            return Ok(tracker.clone());
+        }
+        let unknown = format!("there is no input called {name}:..., and {name} is no host of this job");
+        if matches!(self.cluster, Cluster::Local)
+            || (matches!(self.cluster, Cluster::Slurm { .. }) && std::env::var_os("SLURM_JOB_ID").is_none())
+        {
+            bail!("{unknown}; check the path, or give --host");
+        }
+        let (launcher, hosts) = match &mut self.opened {
+            Some(opened) => opened,
+            none => none.insert(self.cluster.open(&[])?),
+        };
+        let Some(host) = hosts.iter().find(|host| host.answers_to(name)) else {
+            bail!("{unknown}; check the path, or add the host")
+        };
+        Ok(self.trackers.entry(name.to_owned()).insert_entry(launcher.visit(host)?).get().clone())
+    }
+
+    /// Fails if any input has changed since it was planned.
+    pub fn check_unchanged(&mut self, splits: &[PlannedSplit]) -> Result<()> {
+        for planned in splits {
+            for (index, range) in planned.split.ranges.iter().enumerate().filter(|(_, range)| range.start == 0) {
+                match planned.host.as_ref().map(|host| self.tracker(host)) {
+                    None => range.read(0, 0).map(drop)?,
+                    Some(Ok(tracker)) => tracker
+                        .link
+                        .get(&Get { resource: Resource::Range(one_range(&planned.split, index)), offset: 0, len: 0 })
+                        .map(drop)?,
+                    Some(Err(error)) => return Err(error),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn one_range(split: &Split, index: usize) -> Split {
+    Split { ranges: split.ranges.get(index).cloned().into_iter().collect(), ..*split }
+}
+
+pub struct Inputs<'a> {
+    places: Vec<Place>,
+    hosts: DataHosts<'a>,
+    /// The copy of each input that could be read only once.
+    pub saved: HashMap<PathBuf, PartSum>,
+}
+
+impl<'a> Inputs<'a> {
+    /// Pipes are copied into the folder `saved`, without which they are refused.
+    pub fn open(arguments: &[PathBuf], cluster: &'a Cluster, saved: Option<&Path>) -> Result<Self> {
+        let mut inputs = Self { places: Vec::new(), hosts: DataHosts::new(cluster), saved: HashMap::new() };
+        for argument in arguments {
+            if let Some((host, path)) = hosts::remote_path(argument) {
+                inputs.places.push(Place::On(host, path));
+                continue;
+            }
+            let is_stream = argument.as_os_str() == "-"
+                || argument.starts_with("/dev") && !argument.starts_with("/dev/shm")
+                || argument.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir());
+            let path = match saved {
+                Some(folder) if is_stream => inputs.save(argument, folder)?,
+                None if is_stream => {
+                    bail!("{} can be read only once; save it to a file for --dry-run", shown(argument))
+                }
+                _ => argument.clone(),
+            };
+            match inputs.places.last_mut() {
+                Some(Place::Here(paths)) => paths.push(path),
+                _ => inputs.places.push(Place::Here(vec![path])),
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn save(&mut self, argument: &Path, folder: &Path) -> Result<PathBuf> {
+        let (path, progress) = (folder.join(format!("stream-{}", self.saved.len() + 1)), Counter::default());
+        staged::create_parents(&path)?;
+        let failed = || format!("cannot write {}", shown(&path));
+        let mut copy = Output::stream(shown(&path), File::create(&path).context(failed)?);
+        let sum = PartSum::of(
+            Input::from_arguments(vec![argument.into()])[0].open(false, &progress)?.reader,
+            Some(&mut copy),
+        )?;
+        copy.finish()?;
+        self.saved.insert(path.canonicalize().context(failed)?, sum);
+        Ok(path)
+    }
+
+    pub fn plan(&mut self, size: u64, framing: Framing) -> Result<Plan> {
+        let mut all = Plan { splits: Vec::new(), skipped: 0 };
+        for place in &self.places {
+            let (plan, host) = match place {
+                Place::Here(paths) => (Plan::of(paths, size, framing)?, None),
+                Place::On(host, path) => {
+                    let json = self.hosts.tracker(host.name())?.get_whole(Resource::Plan {
+                        path: path.clone(),
+                        size,
+                        framing,
+                    });
+                    let json = json.or_else(|error| bail!("{}: {error}", host.name()))?;
+                    (
+                        serde_json::from_slice(&json).context(|| format!("cannot plan on {}", host.name()))?,
+                        Some(host.name().to_owned()),
+                    )
+                }
+            };
+            all.skipped += plan.skipped;
+            all.splits.extend(plan.splits.into_iter().map(|planned| PlannedSplit { host: host.clone(), ..planned }));
+        }
+        // An input of nothing still makes one map.
+        let first = all.splits.first().cloned();
+        all.splits.retain(|planned| !planned.split.ranges.is_empty());
+        all.splits.extend(first.filter(|_| all.splits.is_empty()));
+        split::number(&mut all.splits.iter_mut().map(|planned| &mut planned.split).collect::<Vec<_>>())?;
+        Ok(all)
+    }
+
+    pub fn cuts(&mut self, splits: &[PlannedSplit], sampler: &Sampler) -> Result<Vec<Text>> {
+        let places: Vec<_> = splits
+            .iter()
+            .flat_map(|planned| (0..planned.split.ranges.len()).map(move |index| (planned, index)))
+            .collect();
+        let ranges: Vec<_> = places.iter().map(|(planned, index)| &planned.split.ranges[*index]).collect();
+        let cuts = sampler.cuts(&ranges, |chosen, windows, size| match places[chosen] {
+            (PlannedSplit { host: None, split, .. }, _) => ranges[chosen].sample(split.framing, windows, size),
+            (PlannedSplit { host: Some(host), split, .. }, index) => {
+                self.hosts.tracker(host)?.get_whole(Resource::Sample { of: one_range(split, index), windows, size })
+            }
+        })?;
+        Ok(cuts.into_iter().map(|cut| cut.key).collect())
+    }
+}

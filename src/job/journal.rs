@@ -1,0 +1,193 @@
+//! The one record of what has happened in a job: a line of JSON for each event, after a checksum of that line.
+//!
+//! It is not synced as it grows. Whatever start of it survives is consistent, and a resumed job checks the files that
+//! it names.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::{JobFolder, microseconds_now};
+use super::scheduler::Locality;
+use crate::cluster::message::{AttemptId, Ending, TaskId};
+use crate::stage::task::TaskResult;
+use crate::sys::text::to_json;
+use crate::sys::{Context, Result, shown};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// A process has taken the job on, and may have to wait its turn.
+    Taken {
+        process: u32,
+        machine: String,
+    },
+    Began,
+    HostUp {
+        host: String,
+        slots: usize,
+        memory: u64,
+    },
+    HostDown {
+        host: String,
+        why: String,
+    },
+    Launched {
+        attempt: AttemptId,
+        host: String,
+        locality: Option<Locality>,
+        is_speculative: bool,
+    },
+    Ended {
+        attempt: AttemptId,
+        ending: Ending,
+        is_accepted: bool,
+    },
+    /// What a running attempt's command has reported.
+    Status {
+        attempt: AttemptId,
+        text: String,
+    },
+    PartsDropped,
+    /// The output is about to appear, with a `_SUCCESS` file that has this mark.
+    Committing {
+        mark: String,
+    },
+    Closed(Verdict),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Succeeded,
+    Failed(String),
+    Killed,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    /// In microseconds since 1970.
+    at: u64,
+    event: Event,
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub host: String,
+    pub locality: Option<Locality>,
+    pub status: Option<String>,
+}
+
+pub struct Winner {
+    pub attempt: AttemptId,
+    pub launch: Launch,
+    pub result: TaskResult,
+}
+
+/// What a journal adds up to.
+#[derive(Default)]
+pub struct History {
+    pub runner: Option<(u32, String)>,
+    /// When the latest run began, and when its latest event was.
+    pub span: Option<(u64, u64)>,
+    pub attempts: BTreeMap<TaskId, u32>,
+    pub running: BTreeMap<AttemptId, Launch>,
+    pub winners: BTreeMap<TaskId, Winner>,
+    pub failed_attempts: u64,
+    pub speculative_attempts: u64,
+    pub commit_mark: Option<String>,
+    pub verdict: Option<Verdict>,
+}
+
+impl History {
+    /// Also returns how much of the file is sound. A torn or damaged line ends it.
+    fn read(job: &JobFolder) -> Result<(Self, u64)> {
+        let (path, mut history, mut sound_len) = (job.path.join("journal"), Self::default(), 0);
+        let failed = || format!("cannot read {}", shown(&path));
+        let mut file = match File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok((history, 0)),
+            file => BufReader::new(file.context(failed)?),
+        };
+        let mut bytes = Vec::new();
+        while file.read_until(b'\n', &mut bytes).context(failed)? > 0 {
+            let json = bytes.get(9..bytes.len() - 1).filter(|json| bytes == sealed(json));
+            let Some(line) = json.and_then(|json| serde_json::from_slice(json).ok()) else { break };
+            history.apply(line);
+            sound_len += bytes.len() as u64;
+            bytes.clear();
+        }
+        Ok((history, sound_len))
+    }
+
+    pub fn of(job: &JobFolder) -> Result<Self> {
+        Ok(Self::read(job)?.0)
+    }
+
+    fn apply(&mut self, Line { at, event }: Line) {
+        self.span = self.span.map(|(began, _)| (began, at));
+        match event {
+            Event::Taken { process, machine } => {
+                (self.runner, self.span, self.verdict) = (Some((process, machine)), None, None);
+                self.running.clear();
+            }
+            Event::Began => self.span = Some((at, at)),
+            Event::HostUp { .. } => {}
+            Event::HostDown { host, .. } => self.running.retain(|_, launch| launch.host != host),
+            Event::Launched { attempt, host, locality, is_speculative } => {
+                self.attempts.insert(attempt.task, attempt.number);
+                self.running.insert(attempt, Launch { host, locality, status: None });
+                self.speculative_attempts += u64::from(is_speculative);
+            }
+            Event::Ended { attempt, ending, is_accepted } => match (self.running.remove(&attempt), ending) {
+                (Some(launch), Ending::Done(result)) if is_accepted => {
+                    _ = self.winners.insert(attempt.task, Winner { attempt, launch, result })
+                }
+                (_, Ending::Failed(_)) => self.failed_attempts += 1,
+                _ => {}
+            },
+            Event::Status { attempt, text } => {
+                self.running.get_mut(&attempt).into_iter().for_each(|launch| launch.status = Some(text.clone()))
+            }
+            Event::PartsDropped => self.winners.retain(|task, _| matches!(task, TaskId::Map(_))),
+            Event::Committing { mark } => self.commit_mark = Some(mark),
+            Event::Closed(verdict) => self.verdict = Some(verdict),
+        }
+    }
+}
+
+fn sealed(json: &[u8]) -> Vec<u8> {
+    [format!("{:08x} ", crc32fast::hash(json)).as_bytes(), json, b"\n"].concat()
+}
+
+/// Only the holder of the job's lock may have one.
+pub struct Journal {
+    file: File,
+    name: String,
+    pub history: History,
+}
+
+impl Journal {
+    pub fn open(job: &JobFolder) -> Result<Self> {
+        let ((history, sound_len), path) = (History::read(job)?, job.path.join("journal"));
+        let name = shown(&path).to_string();
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(&path)
+            .and_then(|file| file.set_len(sound_len).map(|()| file));
+        Ok(Self { file: file.context(|| format!("cannot write {name}"))?, name, history })
+    }
+
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        let is_milestone = matches!(event, Event::Committing { .. });
+        let line = Line { at: microseconds_now(), event };
+        let written = self.file.write_all(&sealed(to_json(&line).as_bytes()));
+        written
+            .and_then(|()| if is_milestone { self.file.sync_data() } else { Ok(()) })
+            .context(|| format!("cannot write {}", self.name))?;
+        self.history.apply(line);
+        Ok(())
+    }
+}

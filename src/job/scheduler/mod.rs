@@ -1,0 +1,607 @@
+//! Decides what runs where. It is a pure step from state and event to actions: no clock, no I/O and no chance.
+//!
+//! - A map runs on its data's host, else in that rack, else anywhere. Finished maps form one log, which each host is
+//!   sent from its own cursor.
+//! - A partition is given a *home* early, where it is fetched while maps run. Its reduce takes a slot only once that
+//!   host says it is ready, so a map that must run again always finds one.
+//! - Exactly one attempt of a task is accepted at a time. If a map runs again and leaves other records, every reduce
+//!   starts over.
+
+mod queue;
+#[cfg(test)]
+mod simulation;
+mod state;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+pub use queue::Locality;
+use queue::MapQueue;
+pub use state::{Config, Earlier};
+use state::{Home, Host, HostState, Pace, Running, Task};
+
+use crate::cluster::message::{AttemptId, TaskId};
+
+/// A host with this many failures gets no more work, unless it is the last.
+const FAILURES_TO_LEAVE_OUT: u32 = 3;
+const RESTARTS: u32 = 3;
+/// With this few hosts, each finished map is announced at once. With more, announcements ride on heartbeats.
+const FEW_HOSTS: usize = 32;
+
+#[derive(Debug)]
+pub enum Event {
+    /// With the maps of an earlier run that it still has.
+    HostUp {
+        host: usize,
+        slots: usize,
+        kept: Vec<AttemptId>,
+    },
+    HostDown {
+        host: usize,
+        may_restart: bool,
+    },
+    Heard(usize),
+    Ready {
+        host: usize,
+        partition: u32,
+    },
+    Ended {
+        host: usize,
+        attempt: AttemptId,
+        end: End,
+    },
+    BadOutput(AttemptId),
+    Tick,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum End {
+    Done { digest: u64 },
+    Failed,
+    Aborted,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    Connect(usize),
+    /// The host has been silent too long. Answer with [`Event::HostDown`].
+    Abandon(usize),
+    Launch {
+        host: usize,
+        attempt: AttemptId,
+        locality: Option<Locality>,
+        is_speculative: bool,
+    },
+    Kill {
+        host: usize,
+        attempt: AttemptId,
+    },
+    /// Send these entries of [`Scheduler::log`].
+    Announce {
+        host: usize,
+        entries: Range<usize>,
+    },
+    Fetch {
+        host: usize,
+        partitions: Vec<u32>,
+    },
+    /// This attempt's output is the task's.
+    Accept(AttemptId),
+    /// No part that was accepted counts any more.
+    DropParts,
+    LeaveOut(usize),
+    Succeed,
+    /// Because of this task, or for lack of hosts.
+    Fail(Option<TaskId>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Finished {
+    pub attempt: AttemptId,
+    pub host: usize,
+    pub digest: u64,
+}
+
+pub struct Scheduler {
+    config: Config,
+    hosts: Vec<Host>,
+    maps: Vec<Task>,
+    reduces: Vec<Task>,
+    pub log: Vec<Finished>,
+    queue: MapQueue,
+    /// Maps that have failed, which avoid the hosts where they did.
+    retries: Vec<u32>,
+    /// Maps without output, which wait until a reduce turns out to need them.
+    lost: Vec<u32>,
+    homeless: Vec<u32>,
+    /// Usable hosts with a free slot.
+    idle: BTreeSet<usize>,
+    usable: usize,
+    starting: usize,
+    maps_done: usize,
+    parts_left: usize,
+    last_map_at: Duration,
+    pace: [Pace; 2],
+    /// Whether work has appeared that any idle host might take.
+    has_new_work: bool,
+    is_over: bool,
+    now: Duration,
+    actions: Vec<Action>,
+}
+
+impl Scheduler {
+    /// Returns the first actions too.
+    pub fn new(config: Config, earlier: &[Earlier]) -> (Self, Vec<Action>) {
+        let tasks = |count: usize| (0..count).map(|_| Task::default()).collect::<Vec<_>>();
+        let (maps, reduces) = (tasks(config.data_hosts.len()), tasks(config.partitions as usize));
+        let mut this = Self {
+            hosts: config.racks.iter().map(|_| Host::default()).collect(),
+            queue: MapQueue::new(&config),
+            starting: config.racks.len(),
+            parts_left: if reduces.is_empty() { maps.len() } else { reduces.len() },
+            actions: (0..config.racks.len()).map(Action::Connect).collect(),
+            config,
+            maps,
+            reduces,
+            log: Vec::new(),
+            retries: Vec::new(),
+            lost: Vec::new(),
+            homeless: Vec::new(),
+            idle: BTreeSet::new(),
+            usable: 0,
+            maps_done: 0,
+            last_map_at: Duration::ZERO,
+            pace: Default::default(),
+            has_new_work: false,
+            is_over: false,
+            now: Duration::ZERO,
+        };
+        for earlier in earlier {
+            let task = this.task(earlier.task);
+            (task.attempts, task.digest, task.is_done) = (earlier.attempts, earlier.digest, earlier.has_part);
+            this.parts_left -= usize::from(earlier.has_part);
+            if let Some(host) = earlier.host {
+                this.task(earlier.task).is_held_back = true;
+                this.hosts[host].outputs.push(earlier.task.number());
+            }
+        }
+        this.homeless =
+            (0..this.config.partitions).filter(|&partition| !this.reduces[partition as usize].is_done).collect();
+        (0..this.maps.len() as u32).for_each(|map| this.queue.push(map, &this.config));
+        let actions = this.step(Duration::ZERO, Event::Tick);
+        (this, actions)
+    }
+
+    pub fn step(&mut self, now: Duration, event: Event) -> Vec<Action> {
+        self.now = now;
+        match event {
+            _ if self.is_over => return Vec::new(),
+            Event::HostUp { host, slots, kept } => self.host_up(host, slots, &kept),
+            Event::HostDown { host, may_restart } => self.host_down(host, may_restart),
+            Event::Heard(host) => {
+                self.hosts[host].last_heard = now;
+                self.announce(host);
+            }
+            Event::Ready { host, partition } => {
+                if let Some(home) = self.reduces[partition as usize].homes.iter_mut().find(|home| home.host == host) {
+                    home.is_ready = true;
+                    self.hosts[host].ready.push_back(partition);
+                    self.fill(host);
+                }
+            }
+            Event::Ended { host, attempt, end } => self.ended(host, attempt, end),
+            Event::BadOutput(attempt) => self.bad_output(attempt),
+            Event::Tick => self.tick(),
+        }
+        self.settle();
+        std::mem::take(&mut self.actions)
+    }
+
+    /// The host that has this map output, if it is the one that counts.
+    pub fn holder(&self, attempt: AttemptId) -> Option<usize> {
+        self.maps
+            .get(attempt.task.number() as usize)?
+            .winner
+            .filter(|winner| winner.attempt == attempt)
+            .map(|winner| winner.host)
+    }
+
+    /// How many maps and reduces are done.
+    pub fn done(&self) -> (usize, usize) {
+        if self.reduces.is_empty() {
+            (self.maps.len() - self.parts_left, 0)
+        } else {
+            (self.maps_done, self.reduces.len() - self.parts_left)
+        }
+    }
+
+    fn task(&mut self, id: TaskId) -> &mut Task {
+        match id {
+            TaskId::Map(map) => &mut self.maps[map as usize],
+            TaskId::Reduce(partition) => &mut self.reduces[partition as usize],
+        }
+    }
+
+    /// Does what any event may have made possible.
+    fn settle(&mut self) {
+        if self.parts_left == 0 {
+            return self.finish(Action::Succeed);
+        }
+        if self.usable + self.starting == 0 {
+            match self.hosts.iter().position(|host| host.state == HostState::LeftOut) {
+                Some(host) => self.set_state(host, HostState::Up),
+                None => return self.finish(Action::Fail(None)),
+            }
+        }
+        // Homes wait for the hosts that are still starting, but only until there is something to fetch.
+        if self.usable > 0 && (self.starting == 0 || !self.log.is_empty()) {
+            self.house_the_homeless();
+        }
+        if std::mem::take(&mut self.has_new_work) {
+            let needs_maps = |reduce: &Task| !reduce.is_done && !reduce.homes.iter().any(|home| home.is_ready);
+            if !self.lost.is_empty() && self.reduces.iter().any(needs_maps) {
+                for map in std::mem::take(&mut self.lost) {
+                    self.maps[map as usize].is_held_back = false;
+                    self.requeue(map);
+                }
+            }
+            self.idle.clone().into_iter().for_each(|host| self.fill(host));
+        }
+    }
+
+    fn finish(&mut self, verdict: Action) {
+        if !std::mem::replace(&mut self.is_over, true) {
+            self.actions.push(verdict);
+        }
+    }
+
+    fn set_state(&mut self, host: usize, state: HostState) {
+        let old = std::mem::replace(&mut self.hosts[host].state, state);
+        self.usable = self.usable + usize::from(state == HostState::Up) - usize::from(old == HostState::Up);
+        self.starting =
+            self.starting + usize::from(state == HostState::Starting) - usize::from(old == HostState::Starting);
+        if state == HostState::Up {
+            self.idle.insert(host);
+        } else if old == HostState::Up {
+            self.idle.remove(&host);
+            (0..self.config.partitions).for_each(|partition| self.evict(partition, host));
+        }
+        self.has_new_work = true;
+    }
+
+    fn host_up(&mut self, host: usize, slots: usize, kept: &[AttemptId]) {
+        self.set_state(host, HostState::Up);
+        let entry = &mut self.hosts[host];
+        (entry.slots, entry.last_heard, entry.cursor) = (slots, self.now, 0);
+        let earlier = std::mem::take(&mut entry.outputs);
+        for &attempt in kept {
+            let digest = self.task(attempt.task).digest.unwrap_or_default();
+            self.add_output(Finished { attempt, host, digest });
+        }
+        self.lost.extend(earlier.into_iter().filter(|&map| !self.maps[map as usize].is_done));
+    }
+
+    fn host_down(&mut self, host: usize, may_restart: bool) {
+        let entry = &mut self.hosts[host];
+        let restarts = may_restart && entry.state == HostState::Up && entry.restarts < RESTARTS;
+        entry.restarts += 1;
+        entry.ready.clear();
+        let (running, outputs) = (std::mem::take(&mut entry.running), std::mem::take(&mut entry.outputs));
+        self.set_state(host, if restarts { HostState::Starting } else { HostState::Down });
+        self.actions.extend(restarts.then_some(Action::Connect(host)));
+        for attempt in running {
+            self.task(attempt.task).running.retain(|running| running.attempt != attempt);
+            if let TaskId::Map(map) = attempt.task {
+                self.requeue(map);
+            }
+        }
+        for map in outputs {
+            let task = &self.maps[map as usize];
+            if task.winner.map_or(task.is_held_back, |winner| winner.host == host) {
+                self.lose(map);
+            }
+        }
+    }
+
+    fn lose(&mut self, map: u32) {
+        let task = &mut self.maps[map as usize];
+        self.maps_done -= usize::from(task.is_done);
+        (task.is_done, task.winner, task.is_held_back) = (false, None, true);
+        self.lost.push(map);
+        self.has_new_work = true;
+    }
+
+    fn requeue(&mut self, map: u32) {
+        if self.maps[map as usize].failed_on.is_empty() {
+            self.queue.push(map, &self.config)
+        } else {
+            self.retries.push(map)
+        }
+        self.has_new_work = true;
+    }
+
+    fn ended(&mut self, host: usize, attempt: AttemptId, end: End) {
+        let task = self.task(attempt.task);
+        let Some(place) = task.running.iter().position(|running| running.attempt == attempt) else { return };
+        let running = task.running.swap_remove(place);
+        self.hosts[host].running.remove(&attempt);
+        match end {
+            End::Done { digest } if !running.is_killed => {
+                self.accept(Finished { attempt, host, digest }, running.since)
+            }
+            End::Done { .. } => self.actions.push(Action::Kill { host, attempt }),
+            End::Failed if !running.is_killed => self.count_failure(attempt.task, host),
+            End::Failed | End::Aborted => {}
+        }
+        match attempt.task {
+            task if self.task(task).is_done => {}
+            TaskId::Map(map) => self.requeue(map),
+            TaskId::Reduce(partition) if !self.may_run(&self.reduces[partition as usize], host) => {
+                self.evict(partition, host)
+            }
+            // The host says again when it is ready.
+            TaskId::Reduce(partition) => {
+                for home in self.reduces[partition as usize].homes.iter_mut().filter(|home| home.host == host) {
+                    home.is_ready = false;
+                    self.actions.push(Action::Fetch { host, partitions: vec![partition] });
+                }
+                self.has_new_work = true;
+            }
+        }
+        self.fill(host);
+    }
+
+    fn accept(&mut self, finished: Finished, since: Duration) {
+        let id = finished.attempt.task;
+        self.pace[usize::from(matches!(id, TaskId::Reduce(_)))].add(self.now - since);
+        self.kill_attempts(id);
+        if let TaskId::Map(map) = id
+            && !self.reduces.is_empty()
+        {
+            if self.maps[map as usize].digest.is_some_and(|before| before != finished.digest) {
+                self.restart_reduces();
+            }
+            self.actions.push(Action::Accept(finished.attempt));
+            return self.add_output(finished);
+        }
+        self.actions.push(Action::Accept(finished.attempt));
+        self.task(id).is_done = true;
+        self.parts_left -= 1;
+        for home in std::mem::take(&mut self.task(id).homes) {
+            self.hosts[home.host].homed -= 1;
+        }
+    }
+
+    fn add_output(&mut self, finished: Finished) {
+        let task = self.task(finished.attempt.task);
+        (task.is_done, task.is_held_back, task.winner, task.digest) =
+            (true, false, Some(finished), Some(finished.digest));
+        self.hosts[finished.host].outputs.push(finished.attempt.task.number());
+        self.log.push(finished);
+        (self.maps_done, self.last_map_at) = (self.maps_done + 1, self.now);
+        if self.maps_done == self.maps.len() || self.hosts.len() <= FEW_HOSTS {
+            (0..self.hosts.len()).for_each(|host| self.announce(host));
+        }
+    }
+
+    fn kill_attempts(&mut self, id: TaskId) {
+        let live = self.task(id).running.iter_mut().filter(|running| !running.is_killed);
+        let kills: Vec<_> = live.map(Running::kill).collect();
+        self.actions.extend(kills);
+    }
+
+    fn restart_reduces(&mut self) {
+        self.actions.push(Action::DropParts);
+        for partition in 0..self.config.partitions {
+            self.kill_attempts(TaskId::Reduce(partition));
+            if std::mem::take(&mut self.reduces[partition as usize].is_done) {
+                self.parts_left += 1;
+                self.homeless.push(partition);
+            }
+        }
+        self.has_new_work = true;
+    }
+
+    fn bad_output(&mut self, attempt: AttemptId) {
+        if let Some(host) = self.holder(attempt) {
+            self.actions.push(Action::Kill { host, attempt });
+            self.lose(attempt.task.number());
+            self.count_failure(attempt.task, host);
+        }
+    }
+
+    fn count_failure(&mut self, id: TaskId, host: usize) {
+        let (most, task) = (self.config.attempts, self.task(id));
+        task.failed_on.push(host);
+        if task.failed_on.len() >= most as usize && task.running.iter().all(|running| running.is_killed) {
+            return self.finish(Action::Fail(Some(id)));
+        }
+        self.hosts[host].failures += 1;
+        if self.hosts[host].failures >= FAILURES_TO_LEAVE_OUT
+            && self.hosts[host].state == HostState::Up
+            && self.usable > 1
+        {
+            self.set_state(host, HostState::LeftOut);
+            self.actions.push(Action::LeaveOut(host));
+        }
+    }
+
+    /// A task avoids the hosts where it has failed, until it has failed on all.
+    fn may_run(&self, task: &Task, host: usize) -> bool {
+        let tried = || {
+            task.failed_on
+                .iter()
+                .filter(|&&host| self.hosts[host].state == HostState::Up)
+                .collect::<BTreeSet<_>>()
+                .len()
+        };
+        !task.failed_on.contains(&host) || tried() >= self.usable + self.starting
+    }
+
+    fn announce(&mut self, host: usize) {
+        let entry = &mut self.hosts[host];
+        if entry.homed > 0 && entry.cursor < self.log.len() {
+            self.actions.push(Action::Announce {
+                host,
+                entries: std::mem::replace(&mut entry.cursor, self.log.len())..self.log.len(),
+            });
+        }
+    }
+
+    fn evict(&mut self, partition: u32, host: usize) {
+        let homes = &mut self.reduces[partition as usize].homes;
+        if let Some(place) = homes.iter().position(|home| home.host == host) {
+            homes.swap_remove(place);
+            self.hosts[host].homed -= 1;
+            self.homeless.extend(homes.is_empty().then_some(partition));
+            self.has_new_work = true;
+        }
+    }
+
+    /// Gives each partition without a home to the host with the fewest for its slots.
+    fn house_the_homeless(&mut self) {
+        let mut housed = std::collections::BTreeMap::<_, Vec<_>>::new();
+        for partition in std::mem::take(&mut self.homeless) {
+            let task = &self.reduces[partition as usize];
+            let candidates = (0..self.hosts.len()).filter(|&host| self.hosts[host].state == HostState::Up);
+            let load = |&host: &usize| {
+                (!self.may_run(task, host), ((self.hosts[host].homed + 1) << 16) / self.hosts[host].slots)
+            };
+            if let Some(host) = candidates.min_by_key(load).filter(|_| !task.is_done && task.homes.is_empty()) {
+                self.add_home(partition, host);
+                housed.entry(host).or_default().push(partition);
+            }
+        }
+        self.actions.extend(housed.into_iter().map(|(host, partitions)| Action::Fetch { host, partitions }));
+    }
+
+    fn add_home(&mut self, partition: u32, host: usize) {
+        self.reduces[partition as usize].homes.push(Home { host, is_ready: false });
+        self.hosts[host].homed += 1;
+        self.announce(host);
+    }
+
+    /// Launches tasks on a host until its slots are full. Maps come first.
+    fn fill(&mut self, host: usize) {
+        while self.hosts[host].state == HostState::Up && !self.is_over {
+            if self.hosts[host].running.len() >= self.hosts[host].slots {
+                self.idle.remove(&host);
+                return;
+            }
+            let Some(task) =
+                self.next_map(host).map(TaskId::Map).or_else(|| self.next_reduce(host).map(TaskId::Reduce))
+            else {
+                self.idle.insert(host);
+                return;
+            };
+            self.launch(task, host);
+        }
+    }
+
+    fn next_map(&mut self, host: usize) -> Option<u32> {
+        self.retries.retain(|&map| self.maps[map as usize].is_waiting());
+        if let Some(place) = self.retries.iter().position(|&map| self.may_run(&self.maps[map as usize], host)) {
+            return Some(self.retries.remove(place));
+        }
+        // A map is not taken from its data's host before that has had the chance to start.
+        let (maps, hosts) = (&self.maps, &self.hosts);
+        self.queue.pop(
+            host,
+            &self.config,
+            |map| maps[map as usize].is_waiting(),
+            |host| hosts[host].state != HostState::Starting,
+        )
+    }
+
+    fn next_reduce(&mut self, host: usize) -> Option<u32> {
+        std::iter::from_fn(|| self.hosts[host].ready.pop_front()).find(|&partition| {
+            let task = &self.reduces[partition as usize];
+            let may_start =
+                task.running.iter().all(|running| running.host != host && (running.is_killed || task.wants_copy));
+            may_start && task.homes.iter().any(|home| home.host == host && home.is_ready)
+        })
+    }
+
+    fn launch(&mut self, id: TaskId, host: usize) {
+        // A host can tell whether its data is stale only if it has heard all the news.
+        self.announce(host);
+        let (since, task) = (self.now, self.task(id));
+        task.attempts += 1;
+        let (attempt, is_speculative) =
+            (AttemptId { task: id, number: task.attempts }, task.running.iter().any(|running| !running.is_killed));
+        task.running.push(Running { attempt, host, since, is_killed: false });
+        task.wants_copy &= !is_speculative;
+        self.hosts[host].running.insert(attempt);
+        let locality = if let TaskId::Map(map) = id { Locality::of(map, host, &self.config) } else { None };
+        self.actions.push(Action::Launch { host, attempt, locality, is_speculative });
+    }
+
+    fn tick(&mut self) {
+        let is_silent = |host: &Host| host.is_connected() && self.now - host.last_heard > self.config.host_timeout;
+        self.actions.extend((0..self.hosts.len()).filter(|&host| is_silent(&self.hosts[host])).map(Action::Abandon));
+        // A home that was passed over, because its reduce was running elsewhere, may be needed now.
+        for (reduce, partition) in self.reduces.iter().zip(0..).filter(|(reduce, _)| reduce.running.is_empty()) {
+            for home in reduce.homes.iter().filter(|home| home.is_ready && self.idle.contains(&home.host)) {
+                self.hosts[home.host].ready.push_back(partition);
+                self.has_new_work = true;
+            }
+        }
+        if !self.idle.is_empty() && self.usable > 1 {
+            self.help_stragglers();
+        }
+    }
+
+    /// Starts a second attempt at what has run far longer than its kind does, and offers a second home to a partition
+    /// that has waited as long.
+    fn help_stragglers(&mut self) {
+        let limits = self.pace.each_ref().map(Pace::limit);
+        let is_late = |since: Duration, kind: usize| limits[kind].is_some_and(|limit| self.now - since > limit);
+        let is_straggling = |task: &Task, kind| {
+            self.config.speculates
+                && matches!(&task.running[..], [only] if !only.is_killed && is_late(only.since, kind))
+        };
+        let running = self.hosts.iter().flat_map(|host| &host.running).map(|attempt| attempt.task);
+        let mut late: Vec<_> = running
+            .filter(|&id| matches!(id, TaskId::Map(map) if is_straggling(&self.maps[map as usize], 0)))
+            .collect();
+        if self.maps_done == self.maps.len() {
+            let is_stuck = |task: &Task| {
+                task.homes.len() == 1
+                    && (is_straggling(task, 1) || (task.running.is_empty() && is_late(self.last_map_at, 1)))
+            };
+            late.extend(
+                self.reduces
+                    .iter()
+                    .zip(0..)
+                    .filter(|(task, _)| is_stuck(task))
+                    .map(|(_, partition)| TaskId::Reduce(partition)),
+            );
+        }
+        for id in late {
+            let task = &self.task(id).clone();
+            let is_other = |host: usize| {
+                task.running.iter().all(|running| running.host != host)
+                    && task.homes.iter().all(|home| home.host != host)
+            };
+            let has_room = |host: &Host| matches!(id, TaskId::Map(_)) || host.homed < host.slots;
+            let helper = self
+                .idle
+                .iter()
+                .copied()
+                .find(|&host| is_other(host) && has_room(&self.hosts[host]) && !task.failed_on.contains(&host));
+            match (helper, id) {
+                (None, _) => {}
+                (Some(host), TaskId::Map(_)) => {
+                    self.launch(id, host);
+                    self.fill(host);
+                }
+                (Some(host), TaskId::Reduce(partition)) => {
+                    self.task(id).wants_copy = !task.running.is_empty();
+                    self.add_home(partition, host);
+                    self.actions.push(Action::Fetch { host, partitions: vec![partition] });
+                }
+            }
+        }
+    }
+}

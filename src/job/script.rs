@@ -1,0 +1,78 @@
+//! `--dry-run`: the job as a bash script of stage commands, for this machine and the current folder.
+
+use std::fmt::Write;
+
+use super::inputs::Inputs;
+use super::submit::Request;
+use crate::spec::{Partitioner, Spec};
+use crate::stage::part::PartCodec;
+use crate::stage::sample::Grain;
+use crate::sys::Result;
+use crate::sys::text::{Text, quoted};
+
+impl Request {
+    /// `cuts` is the file that `--cuts` named.
+    pub fn script(&self, cuts: Option<&std::path::Path>) -> Result<String> {
+        super::commit::check_output(&self.output, self.conditions.overwrites)?;
+        let (plan, recipe) = self.plan(&mut Inputs::open(&self.inputs, &self.conditions.cluster, None)?)?;
+        let flag = |name: &str, command: &Option<Text>| {
+            command.as_ref().map_or(String::new(), |command| format!(" --{name} {}", quoted(command)))
+        };
+        let (mapper, output) = (flag("mapper", &recipe.mapper), quoted(&self.output));
+        let part = |number: u32| match recipe.codec {
+            None => format!("> {output}/part-{number:05}"),
+            Some(PartCodec::Gzip) => format!("| gzip > {output}/part-{number:05}.gz"),
+            Some(PartCodec::Zstd) => format!("| zstd > {output}/part-{number:05}.zst"),
+        };
+        let mut script = String::from("set -e -o pipefail\n");
+        let mut line = |text: String| _ = writeln!(script, "{text}");
+        self.variables.iter().for_each(|(name, _)| line(format!("# --env sets {}", quoted(name))));
+        line(format!("mkdir -p {output}; work=$(mktemp -d)"));
+
+        let mut spec = format!("{}", recipe.spec);
+        if self.total_order || cuts.is_some() {
+            let keys = match (self.grain(), &recipe.spec.partitioner) {
+                (Grain::Keys(keys), Partitioner::Hash { .. }) => keys,
+                _ => recipe.spec.keys.len(),
+            };
+            let inputs: Vec<_> = self.inputs.iter().map(quoted).collect();
+            let sample = format!(
+                "mr-split --sample {} {} --partition-keys {keys}{mapper} -- {}",
+                recipe.spec.partitions,
+                recipe.spec.order_flags(),
+                inputs.join(" ")
+            );
+            line(format!("{} > \"$work\"/cuts", cuts.map_or(sample, |file| format!("cat -- {}", quoted(file)))));
+            spec = format!(
+                "{} --cuts \"$work\"/cuts",
+                Spec { partitioner: Partitioner::Hash { keys }, ..recipe.spec.clone() }
+            );
+        }
+        for (planned, map) in plan.splits.iter().zip(0..) {
+            let place = planned.host.as_ref().map_or(String::new(), |host| format!("  # on {host}"));
+            line(match (&recipe.mapper, recipe.map_only) {
+                (None, true) => format!("mr-split --cat {} {}{place}", planned.split, part(map)),
+                (Some(command), true) => format!(
+                    "mr-split --cat {} | bash -o pipefail -c {} {}{place}",
+                    planned.split,
+                    quoted(command),
+                    part(map)
+                ),
+                (_, false) => format!(
+                    "mr-map-spill --split {} {spec}{mapper}{} -o \"$work\"/map-{map:05}{place}",
+                    planned.split,
+                    flag("combiner", &recipe.combiner)
+                ),
+            });
+        }
+        for partition in (0..recipe.spec.partitions).filter(|_| !recipe.map_only) {
+            line(format!(
+                "mr-reduce --partition {partition} \"$work\"/map-*{} {}",
+                flag("reducer", &recipe.reducer),
+                part(partition)
+            ));
+        }
+        line(format!("touch {output}/_SUCCESS; rm -r \"$work\""));
+        Ok(script)
+    }
+}

@@ -1,0 +1,64 @@
+//! What the jobtracker hands out to its hosts: the job's own inputs and files, and each other's map output.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::inputs::one_range;
+use super::settings::Settings;
+use crate::bail;
+use crate::cluster::hosts::Host;
+use crate::cluster::launch::Tracker;
+use crate::cluster::message::Resource;
+use crate::sys::threads::lock;
+use crate::sys::{Error, Result};
+use crate::transfer::{CHUNK, Get};
+
+pub struct Server {
+    pub settings: Arc<Settings>,
+    pub files: PathBuf,
+    pub hosts: Vec<Host>,
+    /// By host, while it is connected.
+    pub trackers: Mutex<Vec<Option<Arc<Tracker>>>>,
+}
+
+impl Server {
+    pub fn tracker(&self, host: usize) -> Result<Arc<Tracker>> {
+        let name = self.hosts.get(host).map_or("its host", Host::name);
+        lock(&self.trackers)
+            .get(host)
+            .cloned()
+            .flatten()
+            .ok_or_else(|| Error::trouble(format!("{name} is not connected")))
+    }
+
+    pub fn host_named(&self, name: &str) -> Option<usize> {
+        self.hosts.iter().position(|host| host.answers_to(name))
+    }
+
+    pub fn serve(&self, get: Get<Resource>) -> Result<Vec<u8>> {
+        let (offset, len) = (get.offset, get.len.min(CHUNK));
+        match get.resource {
+            Resource::MapOutput { host, .. } => self.tracker(host)?.link.get(&get),
+            Resource::JobFile(index) if index < self.settings.files.len() => {
+                crate::cluster::read_file(&self.files.join(self.settings.files[index].name.path()), offset, len)
+            }
+            Resource::Input { map, range } => {
+                let Some(planned) =
+                    self.settings.splits.get(map as usize).filter(|planned| range < planned.split.ranges.len())
+                else {
+                    bail!("the job has no such input");
+                };
+                let Some(name) = &planned.host else { return planned.split.ranges[range].read(offset, len) };
+                let Some(host) = self.host_named(name) else {
+                    bail!("it is on {name}, which is no host of this job; add it")
+                };
+                self.tracker(host)?.link.get(&Get {
+                    resource: Resource::Range(one_range(&planned.split, range)),
+                    offset,
+                    len,
+                })
+            }
+            _ => bail!("the job has no such resource"),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! All that is fixed about a job when it is submitted. It is `settings.json` in the job's folder.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::hosts::Host;
+use crate::cluster::launch::Launcher;
+use crate::cluster::message::{JobFile, Memory, PlannedSplit};
+use crate::cluster::slurm::Allocation;
+use crate::spill::Compression;
+use crate::stage::task::Recipe;
+use crate::sys::Result;
+use crate::sys::text::Text;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Settings {
+    pub version: u32,
+    /// In microseconds since 1970.
+    pub submitted: u64,
+    /// Whether it waits for the jobs that were submitted before it.
+    pub is_queued: bool,
+    pub output: Text,
+    pub recipe: Recipe,
+    pub files: Vec<JobFile>,
+    pub variables: Vec<(Text, Text)>,
+    pub splits: Vec<PlannedSplit>,
+    pub skipped_files: u64,
+    /// The same for two jobs only if they give the same output.
+    pub identity: u64,
+    pub conditions: Conditions,
+}
+
+impl Settings {
+    pub fn partitions(&self) -> u32 {
+        if self.recipe.map_only { 0 } else { self.recipe.spec.partitions }
+    }
+
+    pub fn parts(&self) -> u32 {
+        if self.recipe.map_only { self.splits.len() as u32 } else { self.recipe.spec.partitions }
+    }
+}
+
+/// Where and how a job runs. None of it changes the output, so a resumed job may have others.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Conditions {
+    pub cluster: Cluster,
+    pub slots: Option<usize>,
+    pub memory: Option<Memory>,
+    pub scratch: Vec<Text>,
+    pub compression: Compression,
+    pub attempts: u32,
+    pub task_timeout: Duration,
+    pub host_timeout: Duration,
+    pub speculates: bool,
+    pub overwrites: bool,
+    pub keeps_intermediates: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cluster {
+    Local,
+    Ssh { hosts: Vec<Host>, command: Option<Text>, installed: Option<Text> },
+    Slurm { nodes: Option<u32>, arguments: Vec<Text>, installed: Option<Text> },
+}
+
+pub const LOCAL_HOST: &str = "localhost";
+
+impl Cluster {
+    /// For Slurm this may wait in the queue. A host without scratch folders of its own gets `scratch`.
+    pub fn open(&self, scratch: &[Text]) -> Result<(Launcher, Vec<Host>)> {
+        let (launcher, mut hosts) = match self.clone() {
+            Self::Local => (Launcher::Local, vec![Host::named(LOCAL_HOST)?]),
+            Self::Ssh { hosts, command, installed } => (Launcher::Ssh { command, installed }, hosts),
+            Self::Slurm { nodes, arguments, installed } => {
+                let allocation = Allocation::obtain(nodes, &arguments)?;
+                let hosts = allocation.hosts()?;
+                (Launcher::Slurm { allocation, installed }, hosts)
+            }
+        };
+        hosts.iter_mut().filter(|host| host.scratch.is_empty()).for_each(|host| host.scratch = scratch.to_vec());
+        Ok((launcher, hosts))
+    }
+}

@@ -1,0 +1,196 @@
+//! What a job's journal says, for people and as JSON.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::commit;
+use super::folder::{JobFolder, StateFolder};
+use super::journal::{History, Verdict};
+use super::scheduler::Locality;
+use super::settings::Settings;
+use crate::cluster::message::{AttemptId, TaskId};
+use crate::stage::counter;
+use crate::stage::task::CounterGroups;
+use crate::sys::error::excerpt;
+use crate::sys::text::{Text, quoted};
+use crate::sys::{Context, Result, shown};
+
+const LAST_LINES: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Killed,
+    /// Its jobtracker went away.
+    Interrupted,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(crate::sys::text::to_json(self).trim_matches('"'))
+    }
+}
+
+#[derive(Serialize)]
+struct Tasks {
+    done: usize,
+    total: usize,
+}
+
+#[derive(Serialize)]
+struct RunningAttempt {
+    attempt: String,
+    host: String,
+    status: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    pub job: String,
+    pub state: State,
+    output: String,
+    /// Of the latest run.
+    seconds: f64,
+    maps: Tasks,
+    reduces: Tasks,
+    running: Vec<RunningAttempt>,
+    /// Only winning attempts count.
+    counters: CounterGroups,
+    pub failure: Option<String>,
+    #[serde(skip)]
+    pub submitted: u64,
+}
+
+impl Status {
+    pub fn of(job: &JobFolder) -> Result<Self> {
+        let (is_running, settings, history) = (job.is_running(), job.settings()?, History::of(job)?);
+        let state = match &history.verdict {
+            Some(Verdict::Succeeded) => State::Succeeded,
+            None if is_running => {
+                if history.span.is_some() {
+                    State::Running
+                } else {
+                    State::Queued
+                }
+            }
+            _ if commit::is_committed(&settings, &history) => State::Succeeded,
+            Some(Verdict::Failed(_)) => State::Failed,
+            Some(Verdict::Killed) => State::Killed,
+            None => State::Interrupted,
+        };
+        let maps_done = history.winners.range(..TaskId::Reduce(0)).count();
+        let running = history.running.iter().filter(|_| state == State::Running);
+        let running = running.map(|(attempt, launch)| RunningAttempt {
+            attempt: attempt.to_string(),
+            host: launch.host.clone(),
+            status: launch.status.clone(),
+        });
+        let until = |last| if state == State::Running { super::folder::microseconds_now() } else { last };
+        Ok(Self {
+            job: job.id.clone(),
+            state,
+            output: shown(&settings.output).to_string(),
+            seconds: history.span.map_or(0.0, |(began, last)| until(last).saturating_sub(began) as f64 / 1e6),
+            maps: Tasks { done: maps_done, total: settings.splits.len() },
+            reduces: Tasks { done: history.winners.len() - maps_done, total: settings.partitions() as usize },
+            running: running.collect(),
+            counters: counters(&settings, &history),
+            failure: if let Some(Verdict::Failed(why)) = history.verdict { Some(why) } else { None },
+            submitted: settings.submitted,
+        })
+    }
+
+    pub fn headline(&self) -> String {
+        let Self { job, state, maps, reduces, seconds, output, .. } = self;
+        format!(
+            "{job}  {state:<11}  maps {}/{}  reduces {}/{}  {seconds:.1} s  {output}",
+            maps.done, maps.total, reduces.done, reduces.total
+        )
+    }
+
+    /// The headline, and the counters that are not zero.
+    pub fn summary(&self) -> String {
+        let lines = self.counters.iter().flat_map(|(group, names)| {
+            let prefix = if group == counter::GROUP { String::new() } else { format!("{group}: ") };
+            names
+                .iter()
+                .filter(move |(_, count)| **count != 0 || group != counter::GROUP)
+                .map(move |(name, count)| format!("\n  {count:>15}  {prefix}{name}"))
+        });
+        self.headline() + &lines.collect::<String>()
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.summary())?;
+        for RunningAttempt { attempt, host, status } in &self.running {
+            write!(
+                f,
+                "\n  {attempt} is running on {host}{}",
+                status.as_ref().map_or(String::new(), |text| format!(": {text}"))
+            )?;
+        }
+        self.failure.iter().try_for_each(|failure| write!(f, "\n{failure}"))
+    }
+}
+
+fn counters(settings: &Settings, history: &History) -> CounterGroups {
+    let mut all = CounterGroups::new();
+    let mut add = |group: &str, name: &str, amount: i64| {
+        let total = all.entry(group.to_owned()).or_default().entry(name.to_owned()).or_default();
+        *total = total.saturating_add(amount);
+    };
+    for winner in history.winners.values() {
+        for (group, names) in &winner.result.counters {
+            names.iter().for_each(|(name, amount)| add(group, name, *amount));
+        }
+        match winner.launch.locality {
+            Some(Locality::Host) => add(counter::GROUP, "maps on their data's host", 1),
+            Some(Locality::Rack) => add(counter::GROUP, "maps in their data's rack", 1),
+            Some(Locality::Elsewhere) => add(counter::GROUP, "maps away from their data", 1),
+            None => {}
+        }
+    }
+    add(counter::GROUP, "input files skipped", settings.skipped_files as i64);
+    add(counter::GROUP, "failed attempts", history.failed_attempts as i64);
+    add(counter::GROUP, "speculative attempts", history.speculative_attempts as i64);
+    all
+}
+
+pub(super) fn describe_failure(
+    job: &JobFolder,
+    settings: &Settings,
+    task: TaskId,
+    host: &str,
+    why: &str,
+    log: &Text,
+) -> String {
+    let mut text = format!("{} failed: {task} on {host}: {why}", job.id);
+    if let TaskId::Map(map) = task
+        && let [range, more @ ..] = &settings.splits[map as usize].split.ranges[..]
+    {
+        let more = if more.is_empty() { String::new() } else { format!(", and {} more files", more.len()) };
+        text += &format!("\n  its input: {}, bytes {} to {}{more}", shown(&range.path), range.start, range.end);
+    }
+    let lines: Vec<_> = log.bytes().split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).collect();
+    text.extend(lines[lines.len().saturating_sub(LAST_LINES)..].iter().map(|line| format!("\n  | {}", excerpt(line))));
+    let state = job.state_folder();
+    let is_default = StateFolder::locate(None).is_ok_and(|default| default.path() == state.path());
+    let state = if is_default { String::new() } else { format!(" --state {}", quoted(state.path())) };
+    text + &format!("\n  to run it here: mr-jobtracker replay {} {task}{state}", job.id)
+}
+
+/// What each attempt of `task`, or of every task, wrote to standard error.
+pub fn logs(job: &JobFolder, task: Option<TaskId>) -> Result<impl Iterator<Item = (AttemptId, Vec<u8>)>> {
+    let (history, folder) = (History::of(job)?, job.logs());
+    std::fs::metadata(&folder).context(|| format!("cannot read {}", shown(&folder)))?;
+    let tasks = history.attempts.into_iter().filter(move |(id, _)| task.is_none_or(|task| task == *id));
+    let attempts = tasks.flat_map(|(task, attempts)| (1..=attempts).map(move |number| AttemptId { task, number }));
+    Ok(attempts.filter_map(move |attempt| Some((attempt, std::fs::read(folder.join(attempt.to_string())).ok()?))))
+}

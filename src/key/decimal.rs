@@ -1,0 +1,213 @@
+//! Exact decimal arithmetic for aggregates: 128 bits while that is enough, and any size beyond.
+
+use std::cmp::Ordering;
+
+use num_bigint::{BigInt, Sign};
+
+use crate::sys::bytes::Buffer;
+
+/// The most digits in a value, and the largest exponent. The cost of arithmetic grows with their square.
+const MOST_DIGITS: usize = 10_000;
+
+/// A mean is rounded to this many more places than its sum has.
+const MEAN_PLACES: u32 = 10;
+
+/// `units` x 10^-`places`. The places are kept as they were written, so 1.50 + 2.50 is 4.00.
+#[derive(Clone)]
+pub struct Decimal {
+    units: Units,
+    places: u32,
+}
+
+#[derive(Clone)]
+enum Units {
+    Small(i128),
+    Large(BigInt),
+}
+
+const NONE: u8 = 0;
+const SMALL: u8 = 1;
+const LARGE: u8 = 2;
+
+impl Decimal {
+    /// Reads `[+-]digits[.digits][e[+-]digits]`, and nothing else.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (number, exponent) = match text.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')) {
+            Some(at) => (&text[..at], str::from_utf8(&text[at + 1..]).ok()?.parse::<i32>().ok()?),
+            None => (text, 0),
+        };
+        let (is_negative, number) = super::general::take_sign(number);
+        let point = number.iter().position(|&byte| byte == b'.').unwrap_or(number.len());
+        let fraction = number.get(point + 1..).unwrap_or_default();
+        let (digits, count) = (|| number[..point].iter().chain(fraction), point + fraction.len());
+        if !(1..=MOST_DIGITS).contains(&count)
+            || exponent.unsigned_abs() as usize > MOST_DIGITS
+            || !digits().all(u8::is_ascii_digit)
+        {
+            return None;
+        }
+        let units = if count <= 18 {
+            let size = digits().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'));
+            Units::Small(if is_negative { -size } else { size }.into())
+        } else {
+            let digits: Vec<_> = digits().map(|digit| digit - b'0').collect();
+            BigInt::from_radix_be(if is_negative { Sign::Minus } else { Sign::Plus }, &digits, 10)?.into()
+        };
+        Some(match u32::try_from(fraction.len() as i32 - exponent) {
+            Ok(places) => Self { units, places },
+            Err(_) => Self {
+                units: Self { units, places: 0 }.large_at(exponent as u32 - fraction.len() as u32).into(),
+                places: 0,
+            },
+        })
+    }
+
+    /// The units at `places`, which are no fewer than its own, if they fit.
+    #[inline]
+    fn small_at(&self, places: u32) -> Option<i128> {
+        match self.units {
+            Units::Small(units) if places == self.places => Some(units),
+            Units::Small(units) => units.checked_mul(10i128.checked_pow(places - self.places)?),
+            Units::Large(_) => None,
+        }
+    }
+
+    fn large_at(&self, places: u32) -> BigInt {
+        let scale = BigInt::from(10).pow(places - self.places);
+        match &self.units {
+            Units::Small(units) => scale * units,
+            Units::Large(units) => scale * units,
+        }
+    }
+
+    #[inline]
+    pub fn plus(self, other: Self) -> Self {
+        let places = self.places.max(other.places);
+        let small = self.small_at(places).zip(other.small_at(places)).and_then(|(a, b)| a.checked_add(b));
+        Self {
+            units: small.map_or_else(|| (self.large_at(places) + other.large_at(places)).into(), Units::Small),
+            places,
+        }
+    }
+
+    /// The one that is further to `side`. Of equal values, the one with more places, so that order does not matter.
+    #[inline]
+    pub fn extreme(self, other: Self, side: Ordering) -> Self {
+        let places = self.places.max(other.places);
+        let order = match (self.small_at(places), other.small_at(places)) {
+            (Some(a), Some(b)) => a.cmp(&b),
+            _ => self.large_at(places).cmp(&other.large_at(places)),
+        };
+        if order == side || (order.is_eq() && self.places == places) { self } else { other }
+    }
+
+    /// Rounded half away from zero, without trailing zeros.
+    pub fn mean(&self, count: u64) -> String {
+        let (places, count) = (self.places + MEAN_PLACES, count.max(1));
+        let units = match self.small_at(places).filter(|units| units.unsigned_abs() < 1 << 120) {
+            Some(units) => Units::Small((2 * units + units.signum() * i128::from(count)) / (2 * i128::from(count))),
+            None => {
+                let units = self.large_at(places);
+                let half = BigInt::from_biguint(units.sign(), count.into());
+                ((units * 2u8 + half) / (2 * u128::from(count))).into()
+            }
+        };
+        Self { units, places }.to_string().trim_end_matches('0').trim_end_matches('.').to_owned()
+    }
+
+    /// Every value that fits takes the same room, so that a state can be updated in place.
+    #[inline]
+    pub fn store(value: Option<&Self>, out: &mut Buffer) {
+        let Some(Self { units, places }) = value else { return out.push(NONE) };
+        out.push(if matches!(units, Units::Small(_)) { SMALL } else { LARGE });
+        out.put(places.to_le_bytes(), 4);
+        match units {
+            Units::Small(units) => out.put(units.to_le_bytes(), 16),
+            Units::Large(units) => {
+                let bytes = units.to_signed_bytes_le();
+                out.put((bytes.len() as u32).to_le_bytes(), 4);
+                out.extend(&bytes);
+            }
+        }
+    }
+
+    /// Takes what [`Self::store`] wrote from the front of `bytes`. The outer `None` is for anything else.
+    #[inline]
+    pub fn load(bytes: &mut &[u8]) -> Option<Option<Self>> {
+        let [kind] = take(bytes)?;
+        if kind == NONE {
+            return Some(None);
+        }
+        let places = Some(u32::from_le_bytes(take(bytes)?)).filter(|&places| places as usize <= 2 * MOST_DIGITS)?;
+        let units = match kind {
+            SMALL => Units::Small(i128::from_le_bytes(take(bytes)?)),
+            _ => {
+                let len = u32::from_le_bytes(take(bytes)?) as usize;
+                Units::Large(BigInt::from_signed_bytes_le(bytes.split_off(..len)?))
+            }
+        };
+        Some(Some(Self { units, places }))
+    }
+}
+
+#[inline]
+pub fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
+
+impl From<BigInt> for Units {
+    fn from(units: BigInt) -> Self {
+        i128::try_from(&units).map_or(Self::Large(units), Self::Small)
+    }
+}
+
+impl std::fmt::Display for Decimal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let units = match &self.units {
+            Units::Small(units) => units.to_string(),
+            Units::Large(units) => units.to_string(),
+        };
+        let (sign, digits) = units.split_at(units.starts_with('-').into());
+        let digits = format!("{digits:0>width$}", width = self.places as usize + 1);
+        let (integer, fraction) = digits.split_at(digits.len() - self.places as usize);
+        write!(f, "{sign}{integer}{}{fraction}", if fraction.is_empty() { "" } else { "." })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn number(text: &str) -> Decimal {
+        Decimal::parse(text.as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn sums_are_exact_at_any_size() {
+        let largest = i128::MAX.to_string();
+        for (a, b, sum) in [
+            ("0.1", "+.2", "0.3"),
+            ("1.50", "-2.5", "-1.00"),
+            ("1e3", "25E-3", "1000.025"),
+            (&largest, "1", "170141183460469231731687303715884105728"),
+            ("1e40", "-1e-3", "9999999999999999999999999999999999999999.999"),
+        ] {
+            let mut stored = Buffer::default();
+            Decimal::store(Some(&number(a).plus(number(b))), &mut stored);
+            assert_eq!(Decimal::load(&mut &stored[..]).unwrap().unwrap().to_string(), sum);
+        }
+    }
+
+    #[test]
+    fn means_are_rounded_and_trimmed() {
+        assert_eq!([number("20").mean(2), number("-2").mean(3), number("0").mean(3)], ["10", "-0.6666666667", "0"]);
+        assert_eq!(number("-2e40").mean(3), format!("-{}.6666666667", "6".repeat(40)));
+    }
+
+    #[test]
+    fn other_text_is_no_number() {
+        for text in ["", ".", "-", "1,5", "1.2.3", "n/a", "1e", "0x10", "1 2", "nan", "1e99999", "--1"] {
+            assert!(Decimal::parse(text.as_bytes()).is_none(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What becomes of entries with equal keys, on their way from a sorted buffer or a merge.
+
+use super::sink::Sink;
+use crate::key::{Aggregator, Entry, Layout};
+use crate::spill::Drain;
+use crate::sys::Result;
+use crate::sys::bytes::Buffer;
+
+/// The fold of `-u`.
+pub struct FirstOfGroup<S> {
+    layout: Layout,
+    started: bool,
+    sink: S,
+}
+
+impl<S> FirstOfGroup<S> {
+    pub fn new(layout: Layout, sink: S) -> Self {
+        Self { layout, started: false, sink }
+    }
+}
+
+impl<S: Sink> Sink for FirstOfGroup<S> {
+    #[inline(always)]
+    fn push(&mut self, entry: Entry, shared: usize) -> Result<()> {
+        if std::mem::replace(&mut self.started, true) && self.layout.continues(entry, shared) {
+            return Ok(());
+        }
+        // A new group shares the same with every entry of the last, so `shared` holds for the one that was kept.
+        self.sink.push(self.layout.single_copy(entry), shared)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.sink.finish()
+    }
+}
+
+/// The fold of `--aggregate`: one entry for each key, with the states merged.
+pub struct MergedStates<'a, S> {
+    aggregator: Aggregator<'a>,
+    key: Buffer,
+    state: Buffer,
+    merged: Buffer,
+    /// The head of the entry being held back, and what it shares with the one before.
+    held: Option<(usize, usize)>,
+    sink: S,
+}
+
+impl<'a, S: Sink> MergedStates<'a, S> {
+    pub fn new(aggregator: Aggregator<'a>, sink: S) -> Self {
+        let (key, state, merged) = Default::default();
+        Self { aggregator, key, state, merged, held: None, sink }
+    }
+
+    #[inline(always)]
+    fn release(&mut self) -> Result<()> {
+        let Some((head, shared)) = self.held.take() else { return Ok(()) };
+        self.sink.push(Entry { key: self.key.padded(), head, payload: self.state.padded() }, shared)
+    }
+}
+
+impl<S: Sink> Sink for MergedStates<'_, S> {
+    #[inline(always)]
+    fn push(&mut self, entry: Entry, shared: usize) -> Result<()> {
+        if self.held.is_some() && shared == entry.key.len() {
+            if !self.aggregator.merge(&mut self.state, entry.payload.bytes(), &mut self.merged)? {
+                std::mem::swap(&mut self.state, &mut self.merged);
+            }
+            return Ok(());
+        }
+        self.release()?;
+        self.key.replace(entry.key);
+        self.state.replace(entry.payload);
+        self.held = Some((entry.head, shared));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.release()?;
+        self.sink.finish()
+    }
+}
+
+/// Prints a row for each group of merged states, counting the distinct values that follow its state.
+pub struct Rows<'a> {
+    aggregator: Aggregator<'a>,
+    group: Buffer,
+    state: Buffer,
+    distinct: Vec<u64>,
+    out: Buffer,
+    size: usize,
+    drain: Drain<'a>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(aggregator: Aggregator<'a>, size: usize, drain: Drain<'a>) -> Self {
+        let (group, state, out) = Default::default();
+        Self { aggregator, group, state, distinct: vec![0; aggregator.aggregates.len()], out, size, drain }
+    }
+
+    fn end_group(&mut self) -> Result<()> {
+        if !self.group.is_empty() {
+            self.aggregator.render(self.group.padded(), &self.state, &self.distinct, &mut self.out)?;
+        }
+        self.distinct.fill(0);
+        if self.out.len() >= self.size { (self.drain)(&mut self.out) } else { Ok(()) }
+    }
+}
+
+impl Sink for Rows<'_> {
+    fn push(&mut self, entry: Entry, _: usize) -> Result<()> {
+        match entry.key.bytes().get(entry.head) {
+            Some(&column) => self.distinct.get_mut(usize::from(column)).into_iter().for_each(|count| *count += 1),
+            None => {
+                self.end_group()?;
+                self.group.replace(entry.key);
+                self.state.replace(entry.payload);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.end_group()?;
+        (self.drain)(&mut self.out)
+    }
+}

@@ -1,0 +1,124 @@
+//! Chooses cut keys from a sample of the mapper's output. The sample depends on the input alone.
+
+use crate::key::{Batch, Encoder, Layout, Position, cuts};
+use crate::record::split::FileRange;
+use crate::record::{Chunks, Source};
+use crate::spec::{Fold, Spec};
+use crate::sys::bytes::{Buffer, Padded};
+use crate::sys::command::UserCommand;
+use crate::sys::text::Text;
+use crate::sys::{Error, Result};
+
+/// The mapper is started once for each.
+const MOST_RANGES: usize = 64;
+const WINDOW: u64 = 4 << 10;
+
+/// What a cut may fall between.
+#[derive(Clone, Copy)]
+pub enum Grain {
+    /// Groups, by this many keys.
+    Keys(usize),
+    /// Any two records, so that a hot key can span partitions.
+    Records,
+}
+
+pub struct Cut {
+    pub key: Text,
+    /// As `--cuts` reads it. Empty for [`Grain::Records`].
+    pub line: Vec<u8>,
+}
+
+pub struct Sampler<'a> {
+    pub spec: &'a Spec,
+    pub mapper: Option<&'a UserCommand>,
+    pub partitions: u32,
+    pub grain: Grain,
+}
+
+impl Sampler<'_> {
+    /// `read` gives the records in some windows, of [`WINDOW`] bytes, of the range at an index.
+    pub fn cuts(
+        &self,
+        ranges: &[&FileRange],
+        mut read: impl FnMut(usize, u64, u64) -> Result<Vec<u8>>,
+    ) -> Result<Vec<Cut>> {
+        let spec = Spec { fold: Fold::None, partitions: 1, ..self.spec.clone() };
+        let partitions = u64::from(self.partitions);
+        let mut sample = Reservoir::new((100 * partitions).clamp(20_000, 200_000) as usize);
+        let chosen: Vec<_> = (0..ranges.len()).step_by(ranges.len().div_ceil(MOST_RANGES).max(1)).collect();
+        let total: u64 = chosen.iter().map(|&index| ranges[index].len()).sum();
+        let windows = (16 * partitions).clamp(1024, 8192);
+        for index in chosen {
+            let share = (u128::from(windows) * u128::from(ranges[index].len())).div_ceil(total.max(1).into()) as u64;
+            let records = read(index, share, WINDOW)?;
+            let mut take = |source: Source| self.take(&spec, Chunks::of_source(spec.framing, source), &mut sample);
+            match self.mapper {
+                None => take(Source::plain("a sample", &records[..]))?,
+                Some(mapper) => {
+                    let mapper = mapper.clone().with_variable("MR_INPUT_FILE", &ranges[index].path).silenced();
+                    // It may fail on a sample only, as grep does. If it fails on the real input, its task says so.
+                    let ran = mapper.pipe_through(
+                        |input| input.write(&records),
+                        |output| take(Source::plain("the mapper's output", output)),
+                    );
+                    ran.or_else(|error| if let Error::Trouble(_) = error { Ok(()) } else { Err(error) })?;
+                }
+            }
+        }
+        let mut sample = sample.kept;
+        sample.sort_by(|a, b| a.key.cmp(&b.key));
+        let cut = |number: u64| match sample.get((number * sample.len() as u64 / partitions) as usize) {
+            Some(cut) => Cut { key: cut.key.clone(), line: cut.line.clone() },
+            None => Cut { key: Text::default(), line: Vec::new() },
+        };
+        Ok((1..partitions).map(cut).collect())
+    }
+
+    fn take(&self, spec: &Spec, mut chunks: Chunks, sample: &mut Reservoir) -> Result<()> {
+        let mut chunk = Buffer::default();
+        while chunks.next(&mut chunk, 64 << 10)? {
+            let mut rest = chunk.padded();
+            while let Some(end) = spec.framing.first_end(rest.bytes()) {
+                sample.offer(|| self.cut_before(spec, rest.slice(0..end)))?;
+                rest = rest.skip(end);
+            }
+        }
+        Ok(())
+    }
+
+    fn cut_before(&self, spec: &Spec, terminated: Padded) -> Result<Cut> {
+        if let Grain::Keys(keys) = self.grain {
+            let line = cuts::line_of(spec, keys, terminated.slice(0..terminated.len() - 1));
+            return Ok(Cut { key: cuts::encode(spec, keys, &line), line });
+        }
+        let mut batch = Batch::new(64);
+        Encoder::new(spec, Layout::of(spec)).encode(terminated, Position { split: 0, offset: 0 }, &mut batch)?;
+        let key = batch.key(1).bytes();
+        Ok(Cut { key: Text::from_bytes(&key[..key.len().min(cuts::LONGEST_CUT)]), line: Vec::new() })
+    }
+}
+
+/// A uniform choice of a fixed size from any number of offers.
+struct Reservoir {
+    kept: Vec<Cut>,
+    size: usize,
+    offers: u64,
+}
+
+impl Reservoir {
+    fn new(size: usize) -> Self {
+        Self { kept: Vec::new(), size, offers: 0 }
+    }
+
+    fn offer(&mut self, cut: impl FnOnce() -> Result<Cut>) -> Result<()> {
+        self.offers += 1;
+        // A hash, since a generator's sequence may change with its version.
+        let place = twox_hash::XxHash3_64::oneshot(&self.offers.to_le_bytes()) % self.offers;
+        if self.kept.len() < self.size {
+            self.kept.push(cut()?);
+        } else if let Some(kept) = self.kept.get_mut(place as usize) {
+            *kept = cut()?;
+        }
+        Ok(())
+    }
+}

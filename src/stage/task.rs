@@ -1,0 +1,217 @@
+//! A stage as one task of a job. It reads its settings from a file, and reports as lines of JSON on standard output.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
+
+use super::map::{self, MapSource};
+use super::merge::{self, MergeTask};
+use super::part::{self, PartCodec, PartSum};
+use super::{counter, reduce};
+use crate::record::Input;
+use crate::record::split::Split;
+use crate::sort::{Budget, Engine, Resources};
+use crate::spec::{Fold, Spec};
+use crate::spill::{Compression, PackedSegment, SpillSet};
+use crate::sys::command::UserCommand;
+use crate::sys::counters::{Counters, PIPE_ACTIVITY};
+use crate::sys::region::SharedFile;
+use crate::sys::scratch::Scratch;
+use crate::sys::text::{Text, to_json};
+use crate::sys::{Context, Error, Result, cleanup, shown};
+
+/// A map merges its spills if it has this many and they combine, as Hadoop does.
+const SPILLS_WORTH_COMBINING: usize = 3;
+/// It also does with more than this, which would widen the merge of every reduce.
+const MOST_SPILLS: usize = 16;
+
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+
+/// All that decides what a job makes of its input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub spec: Spec,
+    pub mapper: Option<Text>,
+    pub combiner: Option<Text>,
+    pub reducer: Option<Text>,
+    /// Each map's output is a part, unsorted.
+    pub map_only: bool,
+    pub codec: Option<PartCodec>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Task {
+    pub recipe: Recipe,
+    pub work: Work,
+    /// A part, or the folder for a map's spills.
+    pub output: Text,
+    pub memory: u64,
+    pub threads: usize,
+    pub scratch: Vec<Text>,
+    pub compression: Compression,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Work {
+    /// The ranges marked `piped` are not on this host, and come on standard input.
+    Map { split: Split, piped: Vec<bool> },
+    /// Takes the output of maps on this host from their `folders`, and that of others from the `fetched` file.
+    Reduce { partition: u32, folders: Vec<Text>, fetched: Option<(Text, Vec<PackedSegment>)> },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    /// Sent only if something has happened since the last. The share of the work done is from 0 to 1.
+    Progress(f32),
+    Done(TaskResult),
+    Failed {
+        message: String,
+        is_damage: bool,
+    },
+}
+
+/// By group, then by name.
+pub type CounterGroups = BTreeMap<String, BTreeMap<String, i64>>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TaskResult {
+    pub counters: CounterGroups,
+    /// Differs between two attempts at a map unless they left the same records.
+    pub digest: u64,
+    /// Whether any of a map's records had every field that the spec names.
+    pub has_key_fields: bool,
+    pub part: Option<PartSum>,
+}
+
+/// Runs the task in `file`. The process ends as soon as nobody reads its reports.
+pub fn serve(file: &Path) -> Result<()> {
+    let task = fs::read(file).and_then(|json| Ok(serde_json::from_slice::<Task>(&json)?));
+    let task = task.context(|| format!("cannot read the task in {}", shown(file)))?;
+    let counters = Arc::<Counters>::default();
+    let watched = counters.clone();
+    crate::sys::threads::spawn(move || report_progress(&watched))?;
+    match task.run(counters) {
+        Ok(result) => send(&Report::Done(result)),
+        Err(error) => {
+            send(&Report::Failed { message: error.to_string(), is_damage: matches!(error, Error::Damage(_)) })?;
+            Err(Error::Negative(String::new()))
+        }
+    }
+}
+
+fn send(report: &Report) -> Result<()> {
+    std::io::stdout().write_all((to_json(report) + "\n").as_bytes()).context(|| "cannot report")
+}
+
+fn report_progress(counters: &Counters) {
+    let (stdout, interval) = (std::io::stdout(), Timespec::try_from(REPORT_INTERVAL).expect("it is short"));
+    let gauges = [&counters.reading, &counters.merging, &counters.writing];
+    let mut last_activity = 0;
+    // With no events asked for, this returns only when the other end has closed.
+    while poll(&mut [PollFd::new(&stdout, PollFlags::empty())], Some(&interval)) != Ok(1) {
+        let activity = gauges.iter().map(|gauge| gauge.done.get()).sum::<u64>()
+            + PIPE_ACTIVITY.get()
+            + counters.runs_spilled.get();
+        if std::mem::replace(&mut last_activity, activity) != activity {
+            let gauge = if counters.reading.total.get() > 0 { &counters.reading } else { &counters.writing };
+            let _ = send(&Report::Progress((gauge.done.get() as f32 / gauge.total.get().max(1) as f32).min(1.0)));
+        }
+    }
+    cleanup::remove_all_and(|| std::process::exit(2));
+}
+
+impl Task {
+    fn run(&self, counters: Arc<Counters>) -> Result<TaskResult> {
+        let budget = Budget { compression: self.compression, ..Budget::new(Some(self.memory), Some(self.threads)) };
+        let scratch = Scratch::new(self.scratch.iter().map(|folder| folder.path().into()).collect(), budget.threads);
+        let resources = Resources { budget, scratch, counters };
+        let mut result = match &self.work {
+            Work::Map { split, piped } => {
+                let inputs = split.ranges.iter().cloned().zip(piped);
+                let inputs = inputs
+                    .map(|(range, &is_piped)| if is_piped { Input::Piped(range) } else { Input::Range(range) })
+                    .collect();
+                let source =
+                    MapSource { inputs, split: Some(split.clone()), mapper: command("mapper", &self.recipe.mapper) };
+                if self.recipe.map_only { self.map_only(&source, &resources)? } else { self.map(&source, &resources)? }
+            }
+            Work::Reduce { partition, folders, fetched } => {
+                self.reduce(*partition, folders, fetched.as_ref(), &resources)?
+            }
+        };
+        let tallies = resources.counters.tallies().into_iter().map(|(name, count)| (name.to_owned(), count as i64));
+        result.counters.insert(counter::GROUP.to_owned(), tallies.collect());
+        Ok(result)
+    }
+
+    fn map(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
+        let (spec, combiner, output) =
+            (&self.recipe.spec, command("combiner", &self.recipe.combiner), self.output.path());
+        let checksum = map::run(source, spec, combiner.as_ref(), output, resources)?;
+        let open = || SpillSet::open(&[output.into()], &resources.scratch);
+        let spills = crate::spill::folder::data_files(output)?.len();
+        if spills > MOST_SPILLS || (spills >= SPILLS_WORTH_COMBINING && (combiner.is_some() || spec.fold != Fold::None))
+        {
+            let pieces = output.with_added_extension("pieces");
+            fs::rename(output, &pieces).context(|| format!("cannot rename {}", shown(output)))?;
+            merge::run(
+                &MergeTask { spills: vec![pieces.clone()], partition: None, combiner, output: output.join("merged") },
+                resources,
+            )?;
+            cleanup::remove(&pieces);
+            resources.counters.tally(counter::MAP_MERGES, 1);
+        }
+        let set = open()?;
+        let records = set.spills().iter().map(|spill| spill.totals().records).sum();
+        resources.counters.tally(counter::SHUFFLE_RECORDS, records);
+        resources.counters.tally(counter::SHUFFLE_BYTES, set.spills().iter().map(|spill| spill.file_sizes().0).sum());
+        let has_key_fields =
+            set.holdings(None).iter().any(|holding| holding.outcome.is_some_and(|outcome| outcome.has_key_fields));
+        Ok(TaskResult { digest: records << 32 ^ u64::from(checksum), has_key_fields, ..TaskResult::default() })
+    }
+
+    fn map_only(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
+        let (framing, counters) = (self.recipe.spec.framing, &*resources.counters);
+        super::probe(&source.inputs, &counters.reading)?;
+        let sum = part::write(self.output.path(), (self.recipe.codec, framing), counters, |part| {
+            source.read(framing, counters, |chunks, _| super::copy_records(chunks, part))?;
+            source.tally(part.records, part.bytes, counters);
+            Ok(())
+        })?;
+        Ok(TaskResult { part: Some(sum), has_key_fields: true, ..TaskResult::default() })
+    }
+
+    fn reduce(
+        &self,
+        partition: u32,
+        folders: &[Text],
+        fetched: Option<&(Text, Vec<PackedSegment>)>,
+        resources: &Resources,
+    ) -> Result<TaskResult> {
+        let mut segments = Vec::new();
+        for folder in folders {
+            segments.extend(SpillSet::open(&[folder.path().into()], &resources.scratch)?.segments(Some(partition))?);
+        }
+        if let Some((path, packed)) = fetched {
+            let file = SharedFile::open(path.path())?;
+            segments.extend(packed.iter().map(|packed| packed.open(path.path(), &file)));
+            resources.counters.tally(counter::FETCHED_BYTES, file.len());
+        }
+        resources.counters.tally(counter::MERGED_RECORDS, segments.iter().map(|segment| segment.totals.records).sum());
+        let (engine, reducer) = (Engine::new(&self.recipe.spec, resources), command("reducer", &self.recipe.reducer));
+        let sum = part::write(self.output.path(), (self.recipe.codec, engine.spec.framing), engine.counters, |part| {
+            reduce::reduce_partition(engine, partition, segments, reducer.as_ref(), part)
+        })?;
+        Ok(TaskResult { part: Some(sum), ..TaskResult::default() })
+    }
+}
+
+pub fn command(role: &'static str, script: &Option<Text>) -> Option<UserCommand> {
+    script.as_ref().map(|script| UserCommand::new(role, script))
+}

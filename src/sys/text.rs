@@ -1,0 +1,88 @@
+//! Users' paths, commands and bytes in JSON and in shell lines, unchanged whatever is in them.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+use serde::{Deserialize, Serialize};
+
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+
+/// Any bytes. In JSON they are a string, with `%XX` for `%` and for what is not printable ASCII.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", from = "String")]
+pub struct Text(OsString);
+
+impl Text {
+    pub fn new(text: impl Into<OsString>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Self {
+        Self(OsString::from_vec(bytes.into()))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(&self.0)
+    }
+}
+
+impl AsRef<OsStr> for Text {
+    fn as_ref(&self) -> &OsStr {
+        &self.0
+    }
+}
+
+impl From<Text> for String {
+    fn from(text: Text) -> Self {
+        percent_encode(text.bytes(), ESCAPED).to_string()
+    }
+}
+
+impl From<String> for Text {
+    fn from(encoded: String) -> Self {
+        Self::from_bytes(percent_decode_str(&encoded).collect::<Vec<_>>())
+    }
+}
+
+/// One bash word that stands for `text`, on one line of printable ASCII.
+pub fn quoted(text: &(impl AsRef<OsStr> + ?Sized)) -> String {
+    let bytes = text.as_ref().as_bytes();
+    match str::from_utf8(bytes) {
+        Ok(word)
+            if !word.is_empty()
+                && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"%+,-./:=@_".contains(byte)) =>
+        {
+            word.to_owned()
+        }
+        Ok(word) if bytes.iter().all(|byte| (b' '..=b'~').contains(byte)) => {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+        _ => format!("$'{}'", bytes.escape_ascii()),
+    }
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our types are plain data")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_survive_json_and_bash() {
+        for bytes in [&b""[..], b"plain", b"it's $HOME `x` \\n %41 ~", &(1..=255).collect::<Vec<u8>>()] {
+            let text = Text::from_bytes(bytes);
+            assert_eq!(serde_json::from_str::<Text>(&to_json(&text)).unwrap(), text);
+            let echo =
+                std::process::Command::new("bash").args(["-c", &format!("printf %s {}", quoted(&text))]).output();
+            assert_eq!(echo.unwrap().stdout, bytes);
+        }
+    }
+}
