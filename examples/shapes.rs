@@ -79,9 +79,13 @@ fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
             write!(line, "\t{}\t{}", random.u8(..=60), if random.bool() { '+' } else { '-' })
         }),
         // Seven bytes with the newline. A 300 MB file has about 2.5 million different ones.
-        "words" => {
-            let words = Zipf::new(3_400_000, |_| word(random, 4..=8));
-            Box::new(move |random, line| write!(line, "{}", words.draw(random)))
+        // As prose they are ten to a line.
+        "words" | "prose" => {
+            let (words, more) = (Zipf::new(3_400_000, |_| word(random, 4..=8)), if name == "prose" { 9 } else { 0 });
+            Box::new(move |random, line| {
+                write!(line, "{}", words.draw(random))?;
+                (0..more).try_for_each(|_| write!(line, " {}", words.draw(random)))
+            })
         }
         "ints" => Box::new(|random, line| write!(line, "{}", random.i64(-9_999_999_999_999..=9_999_999_999_999))),
         _ => return None,

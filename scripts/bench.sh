@@ -4,4 +4,6 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cargo build --manifest-path "$root/Cargo.toml" --release --locked --quiet --bins --examples
 built=${CARGO_TARGET_DIR:-$root/target}/release
-PATH=$built:$built/examples:$PATH exec python3 -B "$root/scripts/bench/main.py" "$@"
+wrapper=()
+[[ " $* " != *" --cluster "* ]] || wrapper=("$root/scripts/test-cluster.sh")
+PATH=$built:$built/examples:$PATH exec "${wrapper[@]}" python3 -B "$root/scripts/bench/main.py" "$@"

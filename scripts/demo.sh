@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the programs, then sorts a file in far less memory than it needs: in one process, and stage by stage.
+# Builds the programs, then sorts a file in far less memory than it needs: in one process, stage by stage, and as
+# a job.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 cargo build --release --locked --quiet
@@ -19,5 +20,7 @@ show 'head -3 sorted.bed'
 show 'mr-map-spill -S 256K -k1,1 -k2,2n reads.bed -o spills && ls spills'
 show 'mr-merge spills -o merged && mr-inspect summary merged.spill'
 show 'mr-reduce merged.spill | cmp - sorted.bed'
+show 'mr-jobtracker run reads.bed -o parts -S 256K -k1,1 -k2,2n --total-order --partitions 3 --state state'
+show 'cat parts/part-* | cmp - sorted.bed'
 show 'LC_ALL=C sort -k1,1 -k2,2n reads.bed | cmp - sorted.bed'
-printf '\nAll three agree.\n'
+printf '\nAll four agree.\n'

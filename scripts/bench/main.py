@@ -11,13 +11,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cases import CASES, MB, SHAPES, Case
+from cases import CASES, CLUSTER_CASES, MB, SHAPES, Case
 from measure import Usage, measure
+
+import cluster
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench.sh", description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"default: all of {' '.join(case.name for case in CASES)}")
+    parser.add_argument("--cluster", action="store_true", help="time jobs on the test cluster instead; needs root")
     parser.add_argument("--runs", type=int, default=3, help="rounds, of which the median is shown (3)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the large inputs' sizes (1)")
     parser.add_argument("--memory", default="256M", help="-S for everyone (256M)")
@@ -43,12 +46,15 @@ def make_input(case: Case, options: argparse.Namespace, path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def digest(output: Path) -> bytes:
+def digest(output: Path, options: argparse.Namespace) -> bytes:
+    """A job's parts count as the one sorted file that they merge to."""
+    parts = sorted(map(str, output.glob("part-*")))
+    command = [options.gnu_sort, "-m", *parts] if output.is_dir() else ["cat", str(output)]
     summed = hashlib.sha1()
-    for part in sorted(output.glob("part-*")) if output.is_dir() else [output]:
-        with part.open("rb") as file:
-            while chunk := file.read(1 << 20):
-                summed.update(chunk)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"LC_ALL": "C"}) as process:
+        assert process.stdout
+        while chunk := process.stdout.read(1 << 20):
+            summed.update(chunk)
     return summed.digest()
 
 
@@ -72,7 +78,7 @@ def run_case(case: Case, options: argparse.Namespace, work: Path) -> dict[str, l
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
             usages[name].append(measure(f"for _ in {{1..{case.repeats}}}; do {command}; done", environment, scratch))
-            digests.add(digest(output))
+            digests.add(digest(output, options) if case.compares else b"")
             if len(digests) > 1:
                 raise SystemExit(f"{case.name}: the output of {name} differs")
     return usages
@@ -96,7 +102,7 @@ def main() -> None:
     print("| Case | Program | Wall s | CPU s | Peak RSS MiB | Peak scratch MB | Speed |")
     print("|---|---|--:|--:|--:|--:|--:|")
     speedups = []
-    for case in CASES:
+    for case in CLUSTER_CASES if options.cluster else CASES:
         if options.cases and case.name not in options.cases:
             continue
         if case.shape == "text" and not options.text.exists():
@@ -107,10 +113,14 @@ def main() -> None:
         baseline = next(iter(usages.values()))
         for name in usages:
             print(row(case, name, baseline, usages[name]), flush=True)
-        if case in SHAPES:
+        if case in SHAPES and not options.cluster:
             speedups.append(speedup(baseline, usages["mr-sort"]))
     if len(speedups) == len(SHAPES):
         print(f"\nGeometric mean over the six shapes: {statistics.geometric_mean(speedups):.1f}x")
+    if options.cluster and not options.cases:
+        with tempfile.TemporaryDirectory(dir=options.dir) as work:
+            make_input(SHAPES[0], options, Path(work) / "in")
+            print(f"\n{cluster.slow_shuffle(Path(work).resolve(), options.memory)}")
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ impl Launcher {
                 // The host and the command are all that a stand-in for ssh must understand.
                 script.push(command.clone().unwrap_or(Text::new("ssh -T -a -x -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10 -o RemoteCommand=none -o ClearAllForwardings=yes")));
                 script.push(r#" "$@""#);
-                ssh.arg("-c").arg(script).args(["ssh", &host.login, "exec bash --norc -s"]);
+                ssh.args(["--norc", "-c"]).arg(script).args(["ssh", &host.login, "exec bash --norc -s"]);
                 ssh
             }
             Self::Slurm { allocation, .. } => allocation.step(host, &["bash", "--norc", "-s"]),

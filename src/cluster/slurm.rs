@@ -25,7 +25,21 @@ pub struct Allocation {
 impl Allocation {
     /// Waits in the queue, unless this process is in an allocation already.
     pub fn obtain(nodes: Option<u32>, arguments: &[Text]) -> Result<Self> {
-        if std::env::var_os("SLURM_JOB_ID").is_some() {
+        let mut allocation = Self::join_or_request(nodes, arguments)?;
+        // Slurm sets these only if memory was asked for, and not when the site's default gave it.
+        if !["SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"].iter().any(|name| allocation.variables.contains_key(*name)) {
+            let details = scontrol(&["--details", "show", "job", &allocation.variables["SLURM_JOB_ID"]])?;
+            let megabytes =
+                details.split_whitespace().filter_map(|word| word.strip_prefix("Mem=")?.parse::<u64>().ok());
+            allocation.variables.extend(
+                megabytes.filter(|&size| size > 0).min().map(|least| ("SLURM_MEM_PER_NODE".into(), least.to_string())),
+            );
+        }
+        Ok(allocation)
+    }
+
+    fn join_or_request(nodes: Option<u32>, arguments: &[Text]) -> Result<Self> {
+        if std::env::var("SLURM_JOB_ID").is_ok() {
             let variables =
                 std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
             return Ok(Self {
@@ -42,7 +56,7 @@ impl Allocation {
             .args(["--job-name=mrkit", "--no-kill"])
             .args(nodes.map(|nodes| format!("--nodes={nodes}")))
             .args(arguments);
-        let salloc = salloc.args(["bash", "-c", HOLD]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let salloc = salloc.args(["bash", "--norc", "-c", HOLD]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut holder = crate::sys::command::dying_with_us(salloc).spawn().context(|| "cannot run salloc")?;
         let output = BufReader::new(holder.stdout.take().expect("it was piped"));
         let lines = output.lines().map_while(Result::ok).take_while(|line| line != "granted");
@@ -58,13 +72,8 @@ impl Allocation {
     /// The nodes, each with a slot for each of its CPUs.
     pub fn hosts(&self) -> Result<Vec<Host>> {
         let variable = |name| self.variables.get(name).map_or("", String::as_str);
-        let mut scontrol = Command::new("scontrol");
-        let listed = scontrol
-            .args(["show", "hostnames", variable("SLURM_JOB_NODELIST")])
-            .output()
-            .context(|| "cannot run scontrol")?;
         let mut cpus = expand_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
-        let names = String::from_utf8_lossy(&listed.stdout);
+        let names = scontrol(&["show", "hostnames", variable("SLURM_JOB_NODELIST")])?;
         let hosts = names
             .lines()
             .map(|name| Ok(Host { slots: cpus.next(), ..Host::named(name)? }))
@@ -112,6 +121,11 @@ impl Drop for Allocation {
             wait_for(Duration::from_secs(10), || !matches!(holder.try_wait(), Ok(None)));
         }
     }
+}
+
+fn scontrol(arguments: &[&str]) -> Result<String> {
+    let output = Command::new("scontrol").args(arguments).output().context(|| "cannot run scontrol")?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// `4(x2),8` is 4, 4 and 8.

@@ -53,7 +53,7 @@ impl Request {
             line(match (&recipe.mapper, recipe.map_only) {
                 (None, true) => format!("mr-split --cat {} {}{place}", planned.split, part(map)),
                 (Some(command), true) => format!(
-                    "mr-split --cat {} | bash -o pipefail -c {} {}{place}",
+                    "mr-split --cat {} | bash --norc -o pipefail -c {} {}{place}",
                     planned.split,
                     quoted(command),
                     part(map)

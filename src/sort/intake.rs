@@ -120,7 +120,7 @@ impl<'a> Intake<'a> {
             _ if self.engine.counters.runs_spilled.get() > MANY_RUNS => {
                 budget.buffer_size().max(BUFFER_AFTER_MANY_RUNS)
             }
-            None if !pool.has_spilled => {
+            None if !pool.has_spilled && budget.threads > 1 => {
                 budget.buffer_size().min(FIRST_STREAM_BUFFER.max(2 * pool.granted / budget.threads))
             }
             // Even mapping a huge buffer takes longer than sorting a small input.

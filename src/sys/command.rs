@@ -108,8 +108,9 @@ impl Running {
         text.push(script);
         text.push(EPILOGUE);
         let mut shell = Command::new("bash");
+        // Under sshd, bash would read ~/.bashrc, and what that prints would pass for records.
         shell
-            .arg("-c")
+            .args(["--norc", "-c"])
             .arg(text)
             .arg(role)
             .envs(variables.iter().cloned())

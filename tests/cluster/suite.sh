@@ -141,7 +141,7 @@ test_a_flipped_byte_in_map_output() {
   # Nothing is fetched from node2 until the byte has been flipped.
   on node2 nft 'add table ip hold; add chain ip hold in { type filter hook input priority 0; }; add rule ip hold in tcp dport != 22 tcp flags syn drop'
   start /mnt/shared/in "${cluster[@]}"
-  until_true "on node2 bash -c 'printf XX | dd of=\$(ls /mnt/scratch/*/map-*/*.spill) bs=1 seek=9000 conv=notrunc,nocreat' 2> /dev/null"
+  until_true "on node2 bash -c 'printf XX | dd of=\$(ls -S /mnt/scratch/*/map-*/*.spill | head -1) bs=1 seek=9000 conv=notrunc,nocreat' 2> /dev/null"
   on node2 nft flush ruleset
   finish
   grep -q 'runs again.*checksum' warnings
@@ -174,7 +174,7 @@ test_the_shuffle_port_gives_a_stranger_nothing() {
   has_started reduce node1
   local port attempt request
   port=$(on node1 ss -ltnp | awk '/mr-tasktracker/ { sub(/.*:/, "", $4); print $4 }')
-  attempt=$(on node1 bash -c 'basename /mnt/scratch/*/map-*')
+  attempt=$(on node1 bash -c 'basename -a /mnt/scratch/*/map-* | head -1')
   request='{"Get":[0,{"resource":{"MapOutput":{"host":0,"attempt":{"task":"'${attempt%.*}'","number":1},"partition":0}},"offset":0,"len":9999}]}'
   openssl req -x509 -newkey ed25519 -nodes -keyout key -out key -subj /CN=job.mrkit.invalid 2> /dev/null
   {
@@ -219,15 +219,15 @@ test_a_cancelled_batch_job_resumes() {
   mkdir bin
   cp "$(dirname "$(command -v mr-jobtracker)")"/mr-{jobtracker,tasktracker,map-spill,reduce} bin
   export PATH=$PWD/bin:$PATH XDG_STATE_HOME=$PWD/state
-  printf '#!/bin/bash\n%s\n' "$(printf '%q ' "${job[@]}" /mnt/shared/in -o out --slurm --resume --slots 1)" > batch
+  printf '#!/bin/bash\n%s\n' "$(printf '%q ' "${job[@]}" /mnt/shared/in -o out --slurm --resume --slots 1)" > job.sbatch
   for node in "${nodes[@]}"; do hold reduce "$node"; done
   local id
-  id=$(sbatch --parsable --nodes 3 batch)
+  id=$(sbatch --parsable --nodes 3 job.sbatch)
   has_started reduce node
   scancel "$id"
   is_released
   rm /mnt/shared/{hold.*,log}
-  sbatch --quiet --wait --nodes 3 batch
+  sbatch --quiet --wait --nodes 3 job.sbatch
   diff -r /mnt/shared/expected out
   [[ $(grep -c ^map /mnt/shared/log || true) == 0 ]]
 
@@ -260,6 +260,7 @@ for test in "$@" "${all[@]}"; do
   # Not the condition of an `if`, where bash would ignore -e.
   (
     cd /mnt/local/work
+    trap 'jobs -p | xargs -r kill' EXIT
     set -ex
     "$test"
   ) > /run/cluster/trace 2>&1

@@ -10,7 +10,8 @@ fn with_hosts() -> Sandbox {
     let ssh = format!(
         "[ $1 = dead ] && echo 'Connection refused' >&2 && exit 255
          mkdir -p {0}/hosts/$1/tmp; cd {0}/hosts/$1; printf 'Welcome!\\nno newline'
-         export XDG_CACHE_HOME={0}/cache TMPDIR=$PWD/tmp SSH_CONNECTION='- - 127.0.0.1 22' HOST=$1; eval \"$2\"",
+         export XDG_CACHE_HOME={0}/cache TMPDIR=$PWD/tmp SSH_CONNECTION='- - 127.0.0.1 22' HOST=$1
+         export SSH_CLIENT=- SHLVL=0 HOME=$PWD; echo 'echo Hello' > .bashrc; eval \"$2\"",
         root.display()
     );
     sandbox.write("ssh", ssh);

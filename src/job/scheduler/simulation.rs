@@ -253,7 +253,7 @@ fn without_faults_each_map_runs_once_and_mostly_by_its_data() {
     assert!(count(Locality::Host) > 1800 && count(Locality::Rack) > count(Locality::Elsewhere));
 }
 
-/// `scripts/bench.sh scheduler` shows what this prints.
+/// `docs/cluster.md` quotes what this prints.
 #[test]
 fn a_thousand_hosts_commit_each_task_once() {
     let world = World::run(4, (1000, 100_000, 4000), 0.003);
