@@ -51,6 +51,15 @@ impl<'a> Aggregator<'a> {
         Ok(())
     }
 
+    /// Whether the state of many copies of a record differs from that of one only in its count.
+    pub fn only_counts(&self) -> bool {
+        self.aggregates.iter().all(|aggregate| matches!(aggregate, Aggregate::Count | Aggregate::Distinct(_)))
+    }
+
+    pub fn set_count(state: &mut [u8], count: u64) {
+        state[..8].copy_from_slice(&count.to_le_bytes());
+    }
+
     /// Merges `other` into `state` if that keeps its length. If not, returns false with the result in `merged`.
     #[inline(always)]
     pub fn merge(&self, state: &mut [u8], other: &[u8], merged: &mut Buffer) -> Result<bool> {

@@ -24,6 +24,12 @@ impl<'a> Entry<'a> {
         Self { key: packed.slice(0..key_len), head, payload: packed.slice(at..at + payload_len) }
     }
 
+    /// Appends the payload of an entry that stands for `further` more copies of its record.
+    #[inline(always)]
+    pub fn put_further_copies(further: u64, out: &mut Buffer) {
+        out.put(further.to_le_bytes(), 8 - further.leading_zeros() as usize / 8);
+    }
+
     /// Where the payload is of the entry whose key ends at `at` in `packed`.
     #[inline(always)]
     pub fn payload_range(packed: Padded, mut at: usize) -> std::ops::Range<usize> {

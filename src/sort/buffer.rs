@@ -6,7 +6,7 @@ use super::order::{self, Item};
 use super::sink::{Feed, Sink};
 use crate::key::{Batch, Entry, Layout};
 use crate::sys::Result;
-use crate::sys::bytes::{PAD, Padded};
+use crate::sys::bytes::{Buffer, PAD, Padded};
 use crate::sys::memory::{Arena, prefetch};
 
 const ITEM: usize = size_of::<Item>();
@@ -21,6 +21,8 @@ pub struct SortBuffer {
     /// How many bytes may be used.
     limit: usize,
     longest: usize,
+    /// Whether an entry may stand for several copies of its record already.
+    pub has_copies: bool,
     /// How many different keys the last sort found.
     distinct: usize,
 }
@@ -34,7 +36,15 @@ impl SortBuffer {
     pub fn new(size: usize, percent: u8) -> Result<Self> {
         let size = size / ITEM * ITEM;
         let limit = (size - PAD) / 100 * usize::from(percent) + (size - PAD) % 100;
-        Ok(Self { arena: Arena::new(size)?, entries_end: 0, items_start: size, limit, longest: 0, distinct: 0 })
+        Ok(Self {
+            arena: Arena::new(size)?,
+            entries_end: 0,
+            items_start: size,
+            limit,
+            longest: 0,
+            has_copies: false,
+            distinct: 0,
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -99,7 +109,7 @@ impl SortedBuffer {
     }
 
     pub(super) fn recycle(self) -> SortBuffer {
-        SortBuffer { entries_end: 0, items_start: self.0.size(), longest: 0, ..self.0 }
+        SortBuffer { entries_end: 0, items_start: self.0.size(), longest: 0, has_copies: false, ..self.0 }
     }
 
     pub(super) fn size(&self) -> usize {
@@ -127,7 +137,11 @@ impl SortedBuffer {
 
     pub(super) fn all(&self) -> Entries<'_> {
         let (entries, items) = self.0.arena.split_at(self.0.items_start);
-        Entries { packed: Padded::new(entries, self.0.entries_end), items: bytemuck::cast_slice(items) }
+        Entries {
+            packed: Padded::new(entries, self.0.entries_end),
+            items: bytemuck::cast_slice(items),
+            has_copies: self.0.has_copies,
+        }
     }
 }
 
@@ -136,6 +150,7 @@ impl SortedBuffer {
 pub struct Entries<'a> {
     packed: Padded<'a>,
     items: &'a [Item],
+    has_copies: bool,
 }
 
 impl<'a> Entries<'a> {
@@ -163,7 +178,7 @@ impl<'a> Entries<'a> {
     /// the same go as one entry.
     #[inline(always)]
     pub fn drain(&mut self, layout: Layout, mut take: impl FnMut(Entry, usize) -> Result<bool>) -> Result<()> {
-        let mut copies = [0; 8 + PAD];
+        let mut copies = Buffer::default();
         let mut wants_more = true;
         while wants_more && !self.items.is_empty() {
             let (entry, shared) = self.get(0);
@@ -177,13 +192,15 @@ impl<'a> Entries<'a> {
                     break;
                 }
             }
-            self.items = &self.items[count..];
-            let further = count as u64 - 1;
             let mut payload = entry.payload;
-            if further > 0 {
-                copies[..8].copy_from_slice(&further.to_le_bytes());
-                payload = Padded::new(&copies, 8 - further.leading_zeros() as usize / 8);
+            if count > 1 {
+                let counted = |place| layout.further_copies(self.get(place).0);
+                let already: u64 = if self.has_copies { (0..count).map(counted).sum() } else { 0 };
+                copies.clear();
+                Entry::put_further_copies(already + count as u64 - 1, &mut copies);
+                payload = copies.padded();
             }
+            self.items = &self.items[count..];
             wants_more = take(Entry { payload, ..entry }, shared)?;
         }
         Ok(())
@@ -192,7 +209,7 @@ impl<'a> Entries<'a> {
     #[inline(always)]
     fn prefetch(self, item: Item) {
         // A repeat is only counted, not read.
-        let start = std::hint::select_unpredictable(item.is_repeat(), 0, item.start as usize);
+        let start = std::hint::select_unpredictable(item.is_repeat() & !self.has_copies, 0, item.start as usize);
         let len = item.key_len as usize + 1;
         prefetch(self.packed.bytes(), start);
         prefetch(self.packed.bytes(), start + len.min(64));

@@ -1,90 +1,162 @@
-//! Merges aggregate states by key before they are sorted, which for common keys is most of the work.
+//! The fold at insert. It encodes records for a sort buffer, and first lets common ones collapse, in two tables:
+//! records that are the same bytes are counted and encoded once, and then aggregates are merged by key.
 
-use std::hash::BuildHasher;
-
-use hashbrown::{DefaultHashBuilder, HashTable};
-
-use crate::key::{Aggregator, Batch, Entry};
+use super::Engine;
+use super::table::Table;
+use crate::key::{Aggregator, Batch, Encoder, Entry, Position};
 use crate::sys::Result;
-use crate::sys::bytes::{Buffer, Padded};
+use crate::sys::bytes::{Buffer, PAD, Padded};
 
-/// When the table did not halve what it took, this many times as many entries pass it by.
-const PAUSE: u64 = 16;
+/// Takes a batch of entries, and whether any may stand for several copies of its record.
+pub type Insert<'a> = &'a mut dyn FnMut(&Batch, bool) -> Result<()>;
 
-/// What a key costs in the table at its fullest, just after it has grown.
-const SLOT_COST: usize = 32;
+const ONCE: Padded = {
+    const ROOM: [u8; 8 + PAD] = {
+        let mut room = [0; 8 + PAD];
+        room[0] = 1;
+        room
+    };
+    Padded::new(&ROOM, 8)
+};
 
 pub struct Collapser<'a> {
-    aggregator: Aggregator<'a>,
-    limit: usize,
-    /// Where in `packed` each key's entry starts, and its key's length.
-    table: HashTable<(u32, u32)>,
-    hasher: DefaultHashBuilder,
-    packed: Buffer,
-    merged: Buffer,
-    taken: u64,
-    paused_for: u64,
+    repeats: Option<Table>,
+    ends: Vec<usize>,
+    /// For draining `repeats`.
+    counted: Batch,
+    onward: Onward<'a>,
+    /// All that were taken, repeats too.
+    pub records: u64,
 }
 
-fn key_at(packed: &Buffer, (start, len): (u32, u32)) -> Padded<'_> {
-    packed.padded().slice(start as usize..start as usize + len as usize)
+/// The way from records to the buffer.
+struct Onward<'a> {
+    engine: Engine<'a>,
+    encoder: Encoder<'a>,
+    states: Option<(Aggregator<'a>, Table)>,
+    text: Buffer,
+    batch: Batch,
+    spare: Batch,
 }
 
 impl<'a> Collapser<'a> {
-    pub fn new(aggregator: Aggregator<'a>, limit: usize) -> Self {
-        let (table, hasher, packed, merged) = Default::default();
-        Self { aggregator, limit, table, hasher, packed, merged, taken: 0, paused_for: 0 }
+    pub fn new(engine: Engine<'a>) -> Self {
+        let (aggregator, table) = (Aggregator::of(engine.spec), || Table::new(engine.budget.table_size()));
+        let [counted, batch, spare] = [0; 3].map(|_| Batch::new(engine.budget.batch_size()));
+        let (encoder, states) =
+            (Encoder::new(engine.spec, engine.layout), aggregator.map(|aggregator| (aggregator, table())));
+        // Whole lines need no encoding, and their repeats sort as fast as they hash.
+        let counts_records = engine.layout.counts_copies() && !engine.spec.keys.is_empty();
+        let repeats = aggregator.map_or(counts_records, |aggregator| aggregator.only_counts()).then(table);
+        Self {
+            repeats,
+            ends: Vec::new(),
+            counted,
+            onward: Onward { engine, encoder, states, text: Buffer::default(), batch, spare },
+            records: 0,
+        }
     }
 
-    /// Takes all the entries of `batch`, or returns false and takes none.
-    pub fn take(&mut self, batch: &Batch) -> Result<bool> {
-        if self.paused_for > 0 || batch.bytes.len() > self.limit {
-            self.paused_for = self.paused_for.saturating_sub(batch.places().len() as u64);
-            return Ok(false);
-        }
-        self.taken += batch.places().len() as u64;
-        let Self { table, hasher, packed, merged, .. } = self;
-        for entry in batch.places().map(|place| batch.entry(place)) {
-            let (hash, len) = (hasher.hash_one(entry.key.bytes()), entry.key.len());
-            let place = (packed.len() as u32, len as u32);
-            match table
-                .find_mut(hash, |&held| held.1 == place.1 && key_at(packed, held).shared_with(entry.key, 0) == len)
-            {
-                None => {
-                    entry.pack(0, packed);
-                    table.insert_unique(hash, place, |&held| hasher.hash_one(key_at(packed, held).bytes()));
+    pub fn has_key_fields(&self) -> bool {
+        self.onward.encoder.has_key_fields
+    }
+
+    /// Takes the first few of `records`, and returns how many bytes they were.
+    pub fn take(&mut self, records: Padded, first: Position, insert: Insert) -> Result<usize> {
+        let onward = &mut self.onward;
+        if let Some(repeats) = self.repeats.as_mut().filter(|repeats| !repeats.is_paused()) {
+            onward.engine.spec.framing.find_ends(records, onward.batch.size() / 8, &mut self.ends);
+            let (ends, len) = (&self.ends, self.ends.last().copied().unwrap_or(0));
+            if repeats.accepts(ends.len(), len) {
+                let entries = ends.iter().scan(0, |start, &end| {
+                    Some(Entry { key: records.slice(std::mem::replace(start, end)..end), head: 0, payload: ONCE })
+                });
+                repeats.add(
+                    entries,
+                    #[inline(always)]
+                    |count, _, _| {
+                        let count: &mut [u8; 8] = count.try_into().expect("every payload is a count");
+                        *count = (u64::from_le_bytes(*count) + 1).to_le_bytes();
+                        Ok(true)
+                    },
+                )?;
+                self.records += ends.len() as u64;
+                if repeats.should_drain() {
+                    repeats.drain(&mut self.counted, |counted| onward.encode_counted(counted, insert))?;
                 }
-                Some(held) => {
-                    let state = Entry::payload_range(packed.padded(), held.0 as usize + len);
-                    if !self.aggregator.merge(&mut packed[state], entry.payload.bytes(), merged)? {
-                        Entry { payload: merged.padded(), ..entry }.pack(0, packed);
-                        *held = place;
-                    }
-                }
+                return Ok(len);
             }
         }
-        Ok(true)
+        onward.batch.clear();
+        let before = onward.encoder.records;
+        let len = onward.encoder.encode(records, first, &mut onward.batch)?;
+        let count = onward.encoder.records - before;
+        self.records += count;
+        self.repeats.iter_mut().for_each(|repeats| repeats.pass(count as usize));
+        onward.pass_on(false, insert).map(|()| len)
     }
 
-    pub fn is_full(&self) -> bool {
-        self.packed.len() + SLOT_COST * self.table.len() >= self.limit
+    /// Gives back the memory that a long record took.
+    pub fn shrink(&mut self) {
+        self.onward.batch.clear();
     }
 
-    /// Gives up every entry, through `batch`.
-    pub fn drain(&mut self, batch: &mut Batch, mut take: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
-        if self.taken < 2 * self.table.len() as u64 {
-            self.paused_for = PAUSE * self.taken;
+    pub fn finish(&mut self, insert: Insert) -> Result<()> {
+        let onward = &mut self.onward;
+        self.repeats.iter_mut().try_for_each(|repeats| {
+            repeats.drain(&mut self.counted, |counted| onward.encode_counted(counted, insert))
+        })?;
+        onward
+            .states
+            .iter_mut()
+            .try_for_each(|(_, states)| states.drain(&mut onward.spare, |batch| insert(batch, false)))
+    }
+}
+
+impl Onward<'_> {
+    /// The keys of `counted` are terminated records, and the payloads say how often each occurred.
+    fn encode_counted(&mut self, counted: &Batch, insert: Insert) -> Result<()> {
+        self.text.clear();
+        counted.places().for_each(|place| self.text.append(counted.key(place)));
+        self.spare.clear();
+        let mut done = 0;
+        while done < self.text.len() {
+            // Where copies can be counted, a record's position is no part of its entry.
+            done += self.encoder.encode(
+                self.text.padded().skip(done),
+                Position { split: 0, offset: 0 },
+                &mut self.spare,
+            )?;
         }
-        let mut held = self.table.drain().peekable();
-        while held.peek().is_some() {
-            batch.clear();
-            while let Some((start, key_len)) = held.next_if(|_| !batch.is_full()) {
-                batch.push(Entry::unpack(self.packed.padded().skip(start as usize), key_len as usize), 0);
+        let mut counts = counted.places().map(|place| u64::from_le_bytes(counted.entry(place).payload.load(0)));
+        let mut payload = Buffer::default();
+        self.batch.clear();
+        for entry in self.spare.places().map(|place| self.spare.entry(place)) {
+            payload.replace(entry.payload);
+            match &self.states {
+                None => Entry::put_further_copies(counts.next().unwrap_or(1) - 1, &mut payload),
+                // A distinct value follows its record's state, and has none of its own.
+                Some(_) if payload.is_empty() => {}
+                Some(_) => Aggregator::set_count(&mut payload, counts.next().unwrap_or(1)),
             }
-            take(batch)?;
+            self.batch.push(Entry { payload: payload.padded(), ..entry }, 0);
         }
-        self.packed.clear();
-        self.taken = 0;
-        Ok(())
+        self.pass_on(self.states.is_none(), insert)
+    }
+
+    fn pass_on(&mut self, has_copies: bool, insert: Insert) -> Result<()> {
+        let (batch, count) = (&self.batch, self.batch.places().len());
+        match &mut self.states {
+            Some((aggregator, states)) if states.accepts(count, batch.bytes.len()) => {
+                states.add(batch.places().map(|place| batch.entry(place)), |state, other, merged| {
+                    aggregator.merge(state, other, merged)
+                })?;
+                if states.should_drain() { states.drain(&mut self.spare, |batch| insert(batch, false)) } else { Ok(()) }
+            }
+            states => {
+                states.iter_mut().for_each(|(_, states)| states.pass(count));
+                insert(batch, has_copies)
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::{Condvar, Mutex};
 use super::Engine;
 use super::buffer::{SortBuffer, SortedBuffer};
 use super::collapse::Collapser;
-use crate::key::{Aggregator, Batch, Encoder, Position};
+use crate::key::{Batch, Position};
 use crate::record::Chunks;
 use crate::sys::bytes::Buffer;
 use crate::sys::threads::{into_inner, lock, on_threads, wait_while};
@@ -206,10 +206,8 @@ struct Worker<'w, 'a> {
 
 impl Worker<'_, '_> {
     fn run(&mut self, reader: &Mutex<Reader>, is_last: bool) -> Result<()> {
-        let Engine { spec, layout, budget, .. } = self.intake.engine;
-        let mut encoder = Encoder::new(spec, layout);
-        let mut collapser = Aggregator::of(spec).map(|aggregator| Collapser::new(aggregator, budget.table_size()));
-        let (mut chunk, mut batch) = (Buffer::default(), Batch::new(budget.batch_size()));
+        let budget = self.intake.engine.budget;
+        let (mut chunk, mut collapser) = (Buffer::default(), Collapser::new(self.intake.engine));
         loop {
             if self.buffer.is_none() {
                 self.buffer = self.intake.spare_buffer()?;
@@ -231,17 +229,13 @@ impl Worker<'_, '_> {
             let mut done = 0;
             while done < chunk.len() {
                 let position = Position { split: self.intake.split, offset: offset + done as u64 };
-                done += encoder.encode(chunk.padded().skip(done), position, &mut batch)?;
-                let is_collapsed = collapser.as_mut().map_or(Ok(false), |collapser| collapser.take(&batch))?;
-                if !is_collapsed {
-                    self.insert(&batch)?;
-                } else if let Some(collapser) = collapser.as_mut().filter(|collapser| collapser.is_full()) {
-                    collapser.drain(&mut batch, |batch| self.insert(batch))?;
-                }
-                batch.clear();
+                done += collapser.take(chunk.padded().skip(done), position, &mut |batch, has_copies| {
+                    self.insert(batch, has_copies)
+                })?;
             }
             self.bytes_read += done as u64;
             chunk.reset(budget.io_size());
+            collapser.shrink();
             if self.is_overdrawn() {
                 self.seal();
                 self.buffer = Some(self.intake.make_room(0, self.spill)?);
@@ -251,22 +245,20 @@ impl Worker<'_, '_> {
                 self.seal();
             }
         }
-        if let Some(collapser) = &mut collapser {
-            collapser.drain(&mut batch, |batch| self.insert(batch))?;
-        }
+        collapser.finish(&mut |batch, has_copies| self.insert(batch, has_copies))?;
         if is_last {
             self.seal();
         }
         self.intake.update(|pool| {
             pool.filling -= usize::from(self.buffer.is_some());
             pool.parked.extend(self.buffer.take());
-            pool.tally.records += encoder.records;
-            pool.tally.has_key_fields |= encoder.has_key_fields;
+            pool.tally.records += collapser.records;
+            pool.tally.has_key_fields |= collapser.has_key_fields();
         });
         Ok(())
     }
 
-    fn insert(&mut self, batch: &Batch) -> Result<()> {
+    fn insert(&mut self, batch: &Batch, has_copies: bool) -> Result<()> {
         self.bytes_held += SortBuffer::cost(batch, batch.places()) as u64;
         let mut place = batch.places().start;
         loop {
@@ -275,6 +267,7 @@ impl Worker<'_, '_> {
                 Some(buffer) => buffer,
                 none => none.insert(self.intake.make_room(least, self.spill)?),
             };
+            buffer.has_copies |= has_copies;
             place = buffer.insert(batch, place);
             if place == batch.places().end {
                 return Ok(());

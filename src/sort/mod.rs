@@ -16,6 +16,7 @@ mod queue;
 mod ranges;
 mod sink;
 mod sorter;
+mod table;
 mod tree;
 
 pub use budget::Budget;

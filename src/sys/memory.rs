@@ -23,6 +23,11 @@ impl Arena {
         Ok(Self(map))
     }
 
+    /// For memory that is used all over, and at random.
+    pub fn huge(size: usize) -> Result<Self> {
+        Self::new(size).inspect(|arena| _ = arena.0.advise(Advice::HugePage))
+    }
+
     /// Gives the whole pages in `range` back to the kernel. They read as zeros afterwards.
     #[allow(unsafe_code)]
     pub fn release(&mut self, range: Range<usize>) {

@@ -36,6 +36,21 @@ fn sorts_on_1_to_64_threads() {
 }
 
 #[test]
+fn sorts_many_copies_of_few_records() {
+    let sandbox = Sandbox::new();
+    for seed in rounds(20) {
+        let random = &mut Rng::with_seed(seed);
+        let (order, count) = (Order::new(random), pick(random, &[3, 300, 3000]));
+        sandbox.write("in", order.records(random, count).repeat(30_000 / count));
+        let flags = order.quoted();
+        sandbox.same(&format!("mr-sort {flags} {} in # seed {seed}", resources(random)), &format!("sort {flags} in"));
+    }
+    sandbox.ok("seq 90000 | cut -c1-2,5 | sed 's/./&\t/2' > in");
+    let expected = r"sort in | uniq -c | awk '{ all[$2] += $1; kinds[$2] += NF > 2 } END { for (k in all) print k, all[k], kinds[k] }' OFS='\t' | sort";
+    sandbox.same("mr-map-spill in -S 1M --aggregate count,distinct:2 -o - | mr-reduce -", expected);
+}
+
+#[test]
 fn merges_as_gnu_does_with_ties_in_any_order() {
     let sandbox = Sandbox::new();
     for seed in rounds(150) {
