@@ -75,7 +75,7 @@ fn inputs(arguments: Vec<PathBuf>) -> Result<Vec<Input>> {
     for input in Input::from_arguments(arguments) {
         match input {
             Input::File(path) if path.is_dir() => {
-                inputs.extend(split::list(&[path])?.files.into_iter().map(Input::File))
+                inputs.extend(split::list(&[path], None)?.files.into_iter().map(Input::File))
             }
             input => inputs.push(input),
         }

@@ -58,8 +58,8 @@ struct State {
 
 pub struct Outcome {
     pub ending: Ending,
-    /// Whether it failed on damaged input.
-    pub is_damage: bool,
+    /// Why the task itself says it failed, with nothing hidden. It does not leave this host.
+    pub complaint: Option<String>,
     pub log: Text,
 }
 
@@ -83,25 +83,23 @@ impl Attempt {
         folder: &Path,
         feed: Option<impl FnOnce(&mut dyn Outlet) -> Result<()> + Send + 'static>,
     ) -> Outcome {
-        let report = self
-            .watch(task, folder, feed)
-            .unwrap_or_else(|error| Report::Failed { message: error.to_string(), is_damage: false });
+        let report = self.watch(task, folder, feed).unwrap_or_else(|error| Report::Failed(error.to_string()));
         // Its commands have been killed, but something that left their group could keep the pipe open.
         wait_for(Duration::from_secs(1), || !lock(&self.state).is_reading_stderr);
         cleanup::remove(folder);
         let (mut state, secrets) = (lock(&self.state), &self.surroundings.variables);
-        let is_damage = matches!(report, Report::Failed { is_damage: true, .. });
+        let complaint = if let Report::Failed(message) = &report { Some(message.clone()) } else { None };
         let ending = state.stopped.take().unwrap_or_else(|| match report {
             Report::Done(mut result) => {
                 result.counters.append(&mut state.stderr.counters);
                 Ending::Done(result)
             }
-            Report::Failed { message, .. } => {
+            Report::Failed(message) => {
                 Ending::Failed(String::from_utf8_lossy(&stderr::hide(message.as_bytes(), secrets)).into())
             }
             Report::Progress(_) => Ending::Aborted,
         });
-        Outcome { ending, is_damage, log: state.stderr.log(secrets) }
+        Outcome { ending, complaint, log: state.stderr.log(secrets) }
     }
 
     fn watch(
@@ -155,12 +153,21 @@ impl Attempt {
 
     fn read_stderr(&self, mut stream: impl BufRead) {
         let mut line = Vec::new();
-        while stderr::next_line(&mut stream, &mut line) {
-            let mut state = lock(&self.state);
-            state.stderr.take(&line, &self.surroundings.variables);
+        // Not by lines, since a row of dots is a sign of life too.
+        while let Ok(bytes @ [_, ..]) = stream.fill_buf() {
+            let (mut state, len) = (lock(&self.state), bytes.len());
             state.last_sign_of_life = Instant::now();
+            for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+                line.extend(piece);
+                if line.ends_with(b"\n") || line.len() >= stderr::LONGEST_LINE {
+                    state.stderr.take(&std::mem::take(&mut line), &self.surroundings.variables);
+                }
+            }
+            stream.consume(len);
         }
-        lock(&self.state).is_reading_stderr = false;
+        let mut state = lock(&self.state);
+        state.stderr.take(&line, &self.surroundings.variables);
+        state.is_reading_stderr = false;
     }
 
     /// The task's commands die with it, by their lifelines.

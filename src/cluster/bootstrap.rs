@@ -13,6 +13,9 @@ use crate::sys::{Context, Error, Result, shown};
 
 const MARK: &str = "@mrkit ";
 
+/// For a program to cross a slow link, or for Slurm to run a prolog.
+pub const LONG_PATIENCE: std::time::Duration = std::time::Duration::from_secs(300);
+
 const PROGRAMS: [&str; 3] = ["mr-map-spill", "mr-reduce", "mr-tasktracker"];
 
 /// Finds or makes a cache folder that only this user can write, and asks for each program that it lacks.
@@ -77,7 +80,7 @@ pub fn send_script(bash: &mut impl Write, installed: Option<&Text>) -> Result<()
 }
 
 /// Sends what the script asks for, until the tasktracker greets us.
-pub fn await_greeting(input: &mut impl Write, output: &mut impl BufRead) -> Result<()> {
+pub fn await_greeting(input: &mut impl Write, output: &mut super::launch::Incoming) -> Result<()> {
     loop {
         let mut line = Vec::new();
         if output.take(1 << 16).read_until(b'\n', &mut line).context(|| "cannot read")? == 0 {
@@ -91,6 +94,7 @@ pub fn await_greeting(input: &mut impl Write, output: &mut impl BufRead) -> Resu
             }
             Some(("error", message)) => bail!("{}", shown(message)),
             Some(("send", name)) => {
+                output.get_mut().patience = Some(LONG_PATIENCE);
                 let program = PROGRAMS.iter().zip(&programs()?.contents).find(|pair| *pair.0 == name);
                 input.write_all(program.map_or(&[], |pair| pair.1)).context(|| "cannot send")?;
             }

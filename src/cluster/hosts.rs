@@ -46,7 +46,9 @@ impl Host {
                 "slots" => value.parse().ok().filter(|&slots| slots > 0).map(|slots| host.slots = Some(slots)),
                 "memory" => parse_memory(value).ok().map(|memory| host.memory = Some(memory)),
                 "rack" => Some(value.to_owned()).map(|rack| host.rack = Some(rack)),
-                "scratch" => Some(Text::new(value)).map(|folder| host.scratch.push(folder)),
+                "scratch" => {
+                    Some(Text::new(value.strip_prefix("~/").unwrap_or(value))).map(|folder| host.scratch.push(folder))
+                }
                 _ => None,
             };
             if understood.is_none() {

@@ -6,6 +6,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
 use super::bootstrap;
 use super::hosts::Host;
 use super::message::{News, Order, Resource};
@@ -20,6 +22,7 @@ use crate::transfer::{Get, Link};
 /// sshd starts to drop connections when ten have not yet logged in, and a jump host sees all of ours.
 const LOGINS_AT_ONCE: usize = 8;
 const LOGIN_TRIES: u32 = 5;
+const LOGIN_PATIENCE: Duration = Duration::from_secs(20);
 
 pub enum Launcher {
     Local,
@@ -40,7 +43,28 @@ struct LastWords {
     have_ended: bool,
 }
 
-pub type Incoming = BufReader<Stream>;
+pub type Incoming = BufReader<FarEnd>;
+
+/// What a tasktracker writes. Until it has greeted us, a read gives up after `patience`; from then on it has heartbeats.
+pub struct FarEnd {
+    stream: Stream,
+    pub(super) patience: Option<Duration>,
+}
+
+impl Read for FarEnd {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        if let Some(patience) = self.patience
+            && poll(&mut [PollFd::new(&self.stream.0, PollFlags::IN)], Timespec::try_from(patience).ok().as_ref())? == 0
+        {
+            return Err(Error::trouble(format!(
+                "it did not start within {} s; check that a login there does not hang",
+                patience.as_secs()
+            ))
+            .into());
+        }
+        self.stream.read(bytes)
+    }
+}
 
 impl Launcher {
     pub fn start(&self, host: &Host) -> Result<(Tracker, Incoming)> {
@@ -99,10 +123,11 @@ impl Launcher {
         let mut command = self.command(host)?;
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut process = spawned.context(|| format!("cannot run {}", shown(command.get_program())))?;
+        let patience = Some(if let Self::Ssh { .. } = self { LOGIN_PATIENCE } else { bootstrap::LONG_PATIENCE });
         let piped = "all three were piped";
         let (mut input, mut output) = (
             Stream::new(process.stdin.take().expect(piped)),
-            BufReader::new(Stream::new(process.stdout.take().expect(piped))),
+            BufReader::new(FarEnd { stream: Stream::new(process.stdout.take().expect(piped)), patience }),
         );
         let last_words = LastWords::collect(process.stderr.take().expect(piped))?;
         let sent = match self {
@@ -114,7 +139,12 @@ impl Launcher {
         let greeted = sent.and_then(|()| bootstrap::await_greeting(&mut input, &mut output));
         let tracker = Tracker { link: Link::new(input)?, process: Mutex::new(process), last_words };
         match greeted {
-            Ok(()) => Ok((tracker, output)),
+            Ok(()) => {
+                output.get_mut().patience = None;
+                // A login banner explains nothing that happens later.
+                lock(&tracker.last_words).lines.clear();
+                Ok((tracker, output))
+            }
             Err(Error::ClosedOutput) => Err(Error::Trouble(tracker.why_it_ended())),
             Err(error) => Err(error),
         }

@@ -255,9 +255,14 @@ pub struct Plan {
 
 impl Plan {
     /// Of files on this machine.
-    pub fn of(paths: &[std::path::PathBuf], size: u64, framing: Framing) -> crate::sys::Result<Self> {
+    pub fn of(
+        paths: &[std::path::PathBuf],
+        size: u64,
+        framing: Framing,
+        except: Option<&std::path::Path>,
+    ) -> crate::sys::Result<Self> {
         use crate::record::split;
-        let listing = split::list(paths)?;
+        let listing = split::list(paths, except)?;
         let planned = |split: Split| {
             let fingerprints = split.ranges.iter().map(|range| split::fingerprint(&range.path)).collect();
             PlannedSplit { split, host: None, fingerprints }

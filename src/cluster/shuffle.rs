@@ -69,7 +69,8 @@ impl Shuffle {
         let state =
             Mutex::new(State { outputs: vec![None; maps as usize], unannounced: maps as usize, ..State::default() });
         let shuffle = Arc::new(Self { host, folders, link, store, dialer, state, has_work: Condvar::new() });
-        for fetcher in std::iter::repeat_n(&shuffle, if shuffle.dialer.is_some() { FETCHERS } else { 0 }).cloned() {
+        for _ in 0..if shuffle.dialer.is_some() { FETCHERS } else { 0 } {
+            let fetcher = shuffle.clone();
             spawn(move || Fetcher { shuffle: &fetcher, connection: None }.run())?;
         }
         Ok(shuffle)
@@ -118,8 +119,8 @@ impl Shuffle {
         }
     }
 
-    /// Acts on a reduce's complaint about its input. Returns whether that was a map's fault.
-    pub fn blame(&self, partition: u32, complaint: &str) -> bool {
+    /// Acts on a reduce's complaint about its input. Returns the map whose output here is at fault, if one is.
+    pub fn blame(&self, partition: u32, complaint: &str) -> Option<AttemptId> {
         let mut state = lock(&self.state);
         let names = |folder: &Path| {
             [format!("{}/", shown(folder)), format!("{}:", shown(folder))].iter().any(|name| complaint.contains(name))
@@ -130,13 +131,14 @@ impl Shuffle {
         let blamed = state.outputs.iter().flatten().find(is_named).map(|output| output.attempt);
         if let Some(attempt) = blamed {
             state.set_output(attempt.task.number(), None, self.host);
-            self.link.send(News::BadOutput(attempt, complaint.to_owned()));
-        } else if let Some(gathered) = state.partitions.get_mut(&partition) {
+        } else if let Some(gathered) = state.partitions.get_mut(&partition)
+            && names(&self.file_of(partition, gathered.moves))
+        {
             gathered.fetched.clear();
             state.review(partition, self.host);
         }
         self.settle(&mut state);
-        blamed.is_some()
+        blamed
     }
 
     /// Frees a partition that has been reduced.

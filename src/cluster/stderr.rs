@@ -1,6 +1,6 @@
 //! Reads what a task's commands write to standard error: counters, a status, and a log of bounded size.
 
-use std::io::{BufRead, Read};
+use std::cmp::Reverse;
 
 use crate::stage::counter;
 use crate::stage::task::CounterGroups;
@@ -9,7 +9,7 @@ use crate::sys::text::Text;
 
 /// The end of the log is kept, since that is where a failure shows.
 const LOG_SIZE: usize = 64 << 10;
-const LONGEST_LINE: u64 = 16 << 10;
+pub const LONGEST_LINE: usize = 16 << 10;
 const MOST_COUNTERS: usize = 1000;
 
 #[derive(Default)]
@@ -17,11 +17,6 @@ pub struct Stderr {
     pub counters: CounterGroups,
     pub status: Option<String>,
     log: Vec<u8>,
-}
-
-pub fn next_line(stream: &mut impl BufRead, line: &mut Vec<u8>) -> bool {
-    line.clear();
-    stream.take(LONGEST_LINE).read_until(b'\n', line).is_ok_and(|len| len > 0)
 }
 
 impl Stderr {
@@ -59,13 +54,32 @@ impl Stderr {
 
 /// Puts `$NAME` for each value of `--env`, unless it is so short that it would match by chance.
 pub fn hide(text: &[u8], secrets: &[(Text, Text)]) -> Vec<u8> {
-    secrets.iter().filter(|(_, value)| value.bytes().len() >= 4).fold(text.to_vec(), |text, (name, value)| {
-        let (mut hidden, mut copied) = (Vec::new(), 0);
-        for at in memchr::memmem::find_iter(&text, value.bytes()) {
-            hidden.extend([&text[copied..at], b"$", name.bytes()].concat());
-            copied = at + value.bytes().len();
+    // All are found in the text as it came, since one value may hold another.
+    let mut found: Vec<_> = (secrets.iter().filter(|(_, value)| value.bytes().len() >= 4))
+        .flat_map(|(name, value)| {
+            memchr::memmem::find_iter(text, value.bytes()).map(move |at| (at, Reverse(at + value.bytes().len()), name))
+        })
+        .collect();
+    found.sort();
+    let (mut hidden, mut passed) = (Vec::new(), 0);
+    for (start, Reverse(end), name) in found {
+        if end > passed {
+            hidden.extend([&text[passed..start.max(passed)], b"$", name.bytes()].concat());
+            passed = end;
         }
-        hidden.extend(&text[copied..]);
-        hidden
-    })
+    }
+    hidden.extend(&text[passed..]);
+    hidden
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_within_and_across_each_other_are_hidden() {
+        let secrets = [("USER", "alice"), ("URL", "alice:hunter2"), ("PIN", "ter2345"), ("N", "1")];
+        let secrets = secrets.map(|(name, value)| (Text::new(name), Text::new(value)));
+        assert_eq!(hide(b"1 alice alice:hunter2345.", &secrets), b"1 $USER $URL$PIN.");
+    }
 }

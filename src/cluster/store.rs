@@ -64,7 +64,7 @@ impl Store {
             Resource::Range(split) => only_range(&split)?.read(get.offset, get.len),
             Resource::Sample { of, windows, size } => only_range(&of)?.sample(of.framing, windows, size),
             Resource::Plan { path, size, framing } => {
-                Ok(to_json(&Plan::of(&[path.path().into()], size, framing)?).into())
+                Ok(to_json(&Plan::of(&[path.path().into()], size, framing, None)?).into())
             }
             Resource::Check(scratch) => {
                 let place =

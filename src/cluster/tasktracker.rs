@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{BufReader, Write};
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -132,7 +132,11 @@ impl Job {
 
         let slots = setup.slots.unwrap_or_else(limits::cores);
         let memory = Budget::new(setup.memory.map(|memory| memory.bytes()), Some(1)).memory as u64;
-        let shares_output = setup.parts_folder.0.path().join(&setup.parts_folder.1).exists();
+        // Seeing the folder is not enough: it may be mounted read-only, or we may be another user.
+        let token = fs::File::options().append(true).open(setup.parts_folder.0.path().join(&setup.parts_folder.1));
+        let shares_output = token
+            .and_then(|token| token.metadata())
+            .is_ok_and(|token| token.uid() == rustix::process::geteuid().as_raw());
         let info = HostInfo { slots, memory, address, shares_output, kept, leftovers: setup.place.leftovers() };
         let surroundings =
             Arc::new(Surroundings { job: setup.place.job.clone(), files, variables: setup.variables.clone() });
@@ -244,10 +248,13 @@ impl Job {
         let mut ending = outcome.ending.clone();
         match (&ending, attempt.task) {
             (Ending::Done(_), _) => self.store.add(attempt, output.into()),
-            (Ending::Failed(complaint), TaskId::Reduce(partition))
-                if outcome.is_damage && self.shuffle.blame(partition, complaint) =>
-            {
-                ending = Ending::Aborted;
+            (Ending::Failed(shown), TaskId::Reduce(partition)) => {
+                if let Some(map) =
+                    outcome.complaint.as_ref().and_then(|complaint| self.shuffle.blame(partition, complaint))
+                {
+                    self.link.send(News::BadOutput(map, shown.clone()));
+                    ending = Ending::Aborted;
+                }
             }
             _ => {}
         }

@@ -32,7 +32,8 @@ pub fn check_output(output: &Path, overwrites: bool) -> Result<()> {
     let is_a_jobs = output.join(SUCCESS).exists()
         && fs::read_dir(output).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_ours)));
     match (is_a_jobs, overwrites) {
-        (true, true) => Ok(()),
+        (true, true) => rustix::fs::access(output, rustix::fs::Access::WRITE_OK)
+            .context(|| format!("cannot replace {}", shown(output))),
         (true, false) => bail!("{} exists; give --overwrite to replace it, or -o a new folder", shown(output)),
         (false, _) => {
             bail!("{} exists, and is not just the output of a job; move it, or give -o a new folder", shown(output))

@@ -84,6 +84,8 @@ pub fn clean(job: &JobFolder) -> Result<()> {
 /// A host that cannot be reached now is cleaned by the next job that runs there.
 pub(super) fn remove_intermediates(job: &JobFolder, settings: &Settings, keeps_map_output: bool) -> Result<()> {
     cleanup::remove(&Staging::root(settings, &job.id)?);
+    // Taking the claim clears one that a KILL left.
+    drop(crate::sys::staged::StagedFile::claim(settings.output.path(), 0o600));
     let cluster = &settings.conditions.cluster;
     if keeps_map_output || matches!(cluster, Cluster::Slurm { .. }) {
         return Ok(());

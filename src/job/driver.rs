@@ -65,7 +65,7 @@ fn run_tasks(
 ) -> Result<()> {
     let conditions = &settings.conditions;
     if is_resumed {
-        DataHosts::new(&conditions.cluster).check_unchanged(&settings.splits)?;
+        DataHosts::new(&conditions.cluster).check_unchanged(settings)?;
     }
     let staging = Staging::claim(settings, &job.id)?;
     let (launcher, hosts) = conditions.cluster.open(&conditions.scratch)?;
@@ -194,7 +194,10 @@ impl Driver<'_> {
 
     fn handle(&mut self, host: usize, message: Message) -> Result<()> {
         match message {
-            Message::Connected(tracker) => tracker.link.send(Order::Setup(Box::new(self.setup(host)))),
+            Message::Connected(tracker) => {
+                tracker.link.send(Order::Setup(Box::new(self.setup(host))));
+                self.tell(Event::Heard(host))?;
+            }
             Message::Lost(why) => self.lose(host, why, true)?,
             Message::News(News::Unfit(why)) => self.lose(host, why, false)?,
             Message::News(News::Up(mut info)) => {

@@ -32,8 +32,9 @@ pub fn gather<'a>(given: &[PathBuf], commands: impl Iterator<Item = &'a Text>) -
             }
         }
     }
-    let words = commands.flat_map(|command| words(command.bytes()));
-    for word in words.map(|word| Path::new(OsStr::from_bytes(word))).filter(|word| word.is_relative() && word.is_file())
+    let words: Vec<_> = commands.flat_map(|command| words(command.bytes())).collect();
+    for word in
+        words.iter().map(|word| Path::new(OsStr::from_bytes(word))).filter(|word| word.is_relative() && word.is_file())
     {
         let name: PathBuf = word.components().filter(|part| *part != Component::CurDir).collect();
         let is_large = word.metadata().is_ok_and(|status| status.len() > LARGEST_UNASKED);
@@ -51,9 +52,17 @@ pub fn gather<'a>(given: &[PathBuf], commands: impl Iterator<Item = &'a Text>) -
 }
 
 /// Whatever might be a path in a command: its bare words, and what stands between quotes.
-fn words(command: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let bare = command.split(|byte| byte.is_ascii_whitespace() || b"|&;<>()'\"`=".contains(byte));
-    bare.chain(command.split(|byte| b"'\"".contains(byte))).filter(|word| !word.is_empty())
+fn words(command: &[u8]) -> Vec<Vec<u8>> {
+    let (mut words, mut bytes) = (vec![Vec::new()], command.iter().copied());
+    while let Some(byte) = bytes.next() {
+        if byte.is_ascii_whitespace() || b"|&;<>()'\"`=".contains(&byte) {
+            words.push(Vec::new());
+        } else if let Some(word) = words.last_mut() {
+            word.extend(if byte == b'\\' { bytes.next() } else { Some(byte) });
+        }
+    }
+    words.extend(command.split(|byte| b"'\"".contains(byte)).map(<[u8]>::to_vec));
+    words
 }
 
 pub fn copy(files: &BTreeMap<PathBuf, PathBuf>, folder: &Path) -> Result<Vec<JobFile>> {

@@ -70,17 +70,26 @@ impl StateFolder {
         JobFolder { path: self.0.join(&id), id }
     }
 
-    /// Oldest first, to the second.
-    pub fn jobs(&self) -> Vec<JobFolder> {
+    fn folders(&self) -> impl Iterator<Item = JobFolder> {
         let names = fs::read_dir(&self.0)
             .into_iter()
             .flatten()
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok());
-        let mut jobs: Vec<_> =
-            names.filter(|name| name.starts_with("job-")).map(|id| self.job(id)).filter(JobFolder::exists).collect();
+        names.filter(|name| name.starts_with("job-")).map(|id| self.job(id))
+    }
+
+    /// Oldest first, to the second.
+    pub fn jobs(&self) -> Vec<JobFolder> {
+        let mut jobs: Vec<_> = self.folders().filter(JobFolder::exists).collect();
         jobs.sort_by(|a, b| a.id.cmp(&b.id));
         jobs
+    }
+
+    /// Removes the copies of input that were left by a KILL during a submit.
+    pub fn reclaim_drafts(&self) {
+        let drafts = self.folders().filter(|job| job.saved_inputs().exists() && !job.is_running() && !job.exists());
+        drafts.for_each(|draft| crate::sys::cleanup::remove(&draft.path));
     }
 
     /// By its ID, or by an end of the ID that no other has.
@@ -99,13 +108,13 @@ impl JobFolder {
         StateFolder(self.path.parent().unwrap_or(&self.path).into())
     }
 
-    /// Tells this state folder's jobs from any other's, on a host's scratch disk.
+    /// Tells this state folder's jobs from any other's on a host's scratch disk, from whichever machine they are run.
     pub(super) fn owner(&self) -> u64 {
-        let state = self.state_folder().0;
-        let place =
-            [machine_name().as_bytes(), fs::canonicalize(&state).unwrap_or(state).as_os_str().as_encoded_bytes()]
-                .concat();
-        twox_hash::XxHash3_64::oneshot(&place)
+        // A link is made whole or not at all, so the first to make it decides.
+        let link = self.state_folder().0.join("owner");
+        let _ = std::os::unix::fs::symlink(crate::spill::holding::Id::random().to_string(), &link);
+        let name = fs::read_link(&link).unwrap_or(link);
+        twox_hash::XxHash3_64::oneshot(name.as_os_str().as_encoded_bytes())
     }
 
     /// A job exists once its settings do.

@@ -1,11 +1,11 @@
 //! A job's inputs, wherever they are: planned into splits, sampled, and checked again before a resume.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::settings::Cluster;
+use super::settings::{Cluster, Settings};
 use crate::bail;
 use crate::cluster::hosts::{self, Host};
 use crate::cluster::launch::{Launcher, Tracker};
@@ -72,8 +72,17 @@ impl<'a> DataHosts<'a> {
     }
 
     /// Fails if any input has changed since it was planned.
-    pub fn check_unchanged(&mut self, splits: &[PlannedSplit]) -> Result<()> {
-        for planned in splits {
+    pub fn check_unchanged(&mut self, settings: &Settings) -> Result<()> {
+        let known: HashSet<_> =
+            settings.splits.iter().flat_map(|planned| &planned.split.ranges).map(|range| &range.path).collect();
+        let folders: Vec<_> = settings.folders.iter().map(|folder| folder.path().to_owned()).collect();
+        let now = Plan::of(&folders, u64::MAX / 4, settings.recipe.spec.framing, Some(settings.output.path()))?;
+        if let Some(new) =
+            now.splits.iter().flat_map(|planned| &planned.split.ranges).find(|range| !known.contains(&range.path))
+        {
+            bail!("{} is new since the job was submitted; run the job again", shown(&new.path));
+        }
+        for planned in &settings.splits {
             for (index, range) in planned.split.ranges.iter().enumerate().filter(|(_, range)| range.start == 0) {
                 match planned.host.as_ref().map(|host| self.tracker(host)) {
                     None => range.read(0, 0).map(drop)?,
@@ -141,11 +150,12 @@ impl<'a> Inputs<'a> {
         Ok(path)
     }
 
-    pub fn plan(&mut self, size: u64, framing: Framing) -> Result<Plan> {
+    /// An earlier `output` that lies in an input folder is no input.
+    pub fn plan(&mut self, size: u64, framing: Framing, output: &Path) -> Result<Plan> {
         let mut all = Plan { splits: Vec::new(), skipped: 0 };
         for place in &self.places {
             let (plan, host) = match place {
-                Place::Here(paths) => (Plan::of(paths, size, framing)?, None),
+                Place::Here(paths) => (Plan::of(paths, size, framing, Some(output))?, None),
                 Place::On(host, path) => {
                     let json = self.hosts.tracker(host.name())?.get_whole(Resource::Plan {
                         path: path.clone(),

@@ -34,6 +34,14 @@ pub fn replay(job: &JobFolder, task: TaskId, prints_input: bool, outlet: &mut dy
     if task.number() >= count {
         bail!("{} has no {task}; it has {count} of that kind, numbered from 0", job.id);
     }
+    if let Some(range) = settings.splits.iter().flat_map(|planned| &planned.split.ranges).find(|range| {
+        range.path.parent().is_some_and(|folder| folder.ends_with(format!("{}/inputs", job.id))) && !range.path.exists()
+    }) {
+        bail!(
+            "{}, the copy of a piped input, went when the job succeeded; run it again with --keep",
+            shown(&range.path)
+        );
+    }
     let root = std::path::absolute(&scratch::or_default(Vec::new())[0]).context(|| "cannot find $TMPDIR")?;
     let mut folder = tempfile::Builder::new();
     let folder = folder
@@ -131,7 +139,7 @@ impl Replay<'_> {
             .and_then(|line| serde_json::from_slice(line).ok())
         {
             Some(Report::Done(_)) => Ok(output),
-            Some(Report::Failed { message, .. }) => Err(Error::Negative(format!("{id}: {message}"))),
+            Some(Report::Failed(message)) => Err(Error::Negative(format!("{id}: {message}"))),
             _ => Err(Error::Negative(format!("{id}: its process ended with {}", reports.status))),
         }
     }

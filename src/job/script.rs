@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, one_range};
 use super::submit::Request;
 use crate::spec::{Partitioner, Spec};
 use crate::stage::part::PartCodec;
@@ -52,12 +52,13 @@ impl Request {
             let place = planned.host.as_ref().map_or(String::new(), |host| format!("  # on {host}"));
             line(match (&recipe.mapper, recipe.map_only) {
                 (None, true) => format!("mr-split --cat {} {}{place}", planned.split, part(map)),
-                (Some(command), true) => format!(
-                    "mr-split --cat {} | bash --norc -o pipefail -c {} {}{place}",
-                    planned.split,
-                    quoted(command),
-                    part(map)
-                ),
+                (Some(command), true) => {
+                    let files = planned.split.ranges.iter().enumerate().map(|(index, range)| {
+                        let (records, file) = (one_range(&planned.split, index), quoted(&range.path));
+                        format!("mr-split --cat {records} | MR_INPUT_FILE={file} bash --norc -c {}; ", quoted(command))
+                    });
+                    format!("{{ :; {}}} {}{place}", files.collect::<String>(), part(map))
+                }
                 (_, false) => format!(
                     "mr-map-spill --split {} {spec}{mapper}{} -o \"$work\"/map-{map:05}{place}",
                     planned.split,

@@ -7,11 +7,13 @@ use super::inputs::one_range;
 use super::settings::Settings;
 use crate::bail;
 use crate::cluster::hosts::Host;
-use crate::cluster::launch::Tracker;
+use crate::cluster::launch::{Tracker, wait_for};
 use crate::cluster::message::Resource;
 use crate::sys::threads::lock;
 use crate::sys::{Error, Result};
 use crate::transfer::{CHUNK, Get};
+
+const RESTART_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub struct Server {
     pub settings: Arc<Settings>,
@@ -52,11 +54,16 @@ impl Server {
                 let Some(host) = self.host_named(name) else {
                     bail!("it is on {name}, which is no host of this job; add it")
                 };
-                self.tracker(host)?.link.get(&Get {
-                    resource: Resource::Range(one_range(&planned.split, range)),
-                    offset,
-                    len,
-                })
+                let get = Get { resource: Resource::Range(one_range(&planned.split, range)), offset, len };
+                // While the data's host restarts, failing would be held against the reader, and use up the map's attempts.
+                let mut answer = Err(Error::Cancelled);
+                wait_for(RESTART_PATIENCE, || {
+                    let tracker = self.tracker(host);
+                    let is_open = || tracker.as_ref().is_ok_and(|tracker| !tracker.link.is_closed());
+                    answer = tracker.as_ref().map_err(Error::trouble).and_then(|tracker| tracker.link.get(&get));
+                    answer.is_ok() || is_open()
+                });
+                answer
             }
             _ => bail!("the job has no such resource"),
         }

@@ -27,6 +27,8 @@ pub struct Settings {
     pub files: Vec<JobFile>,
     pub variables: Vec<(Text, Text)>,
     pub splits: Vec<PlannedSplit>,
+    /// The inputs on this machine that are folders.
+    pub folders: Vec<Text>,
     pub skipped_files: u64,
     /// The same for two jobs only if they give the same output.
     pub identity: u64,

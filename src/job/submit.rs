@@ -39,7 +39,7 @@ impl Request {
         if recipe.combiner.is_some() {
             combine::check_spec(&recipe.spec)?;
         }
-        let whole = inputs.plan(u64::MAX / 4, recipe.spec.framing)?;
+        let whole = inputs.plan(u64::MAX / 4, recipe.spec.framing, &self.output)?;
         let total = whole.splits.iter().flat_map(|planned| &planned.split.ranges).map(|range| range.len()).sum();
         if !self.has_partitions && !recipe.map_only {
             recipe.spec.partitions = inputs::default_partitions(total);
@@ -48,7 +48,7 @@ impl Request {
         if total / size > 10_000_000 {
             bail!("splits of {size} bytes would make over ten million maps; raise --split-size, as in 64M");
         }
-        Ok((inputs.plan(size, recipe.spec.framing)?, recipe))
+        Ok((inputs.plan(size, recipe.spec.framing, &self.output)?, recipe))
     }
 
     /// What a cut for `--total-order` may fall between.
@@ -77,8 +77,9 @@ impl Request {
         }
 
         // Until it is complete, the folder goes with any failure or signal.
+        state.reclaim_drafts();
         let job = state.create_job()?;
-        let draft = cleanup::Doomed::new(job.path.clone());
+        let (draft, _lock) = (cleanup::Doomed::new(job.path.clone()), job.lock()?);
         let mut inputs = Inputs::open(&self.inputs, &self.conditions.cluster, Some(&job.saved_inputs()))?;
         let mut settings = self.settings(&job, &output, &mut inputs)?;
 
@@ -105,7 +106,11 @@ impl Request {
         }
         Staging::check_writable(&output)?;
         if self.total_order && settings.recipe.spec.partitions > 1 {
-            settings.recipe.spec.partitioner = Partitioner::Cuts(self.sample(&job, &settings, &mut inputs)?);
+            let cuts = self.sample(&job, &settings, &mut inputs)?;
+            if settings.recipe.mapper.is_some() && cuts.iter().all(|cut| cut.bytes().is_empty()) {
+                warn("the mapper wrote nothing for a sample of the input, so one part gets all the records".to_owned());
+            }
+            settings.recipe.spec.partitioner = Partitioner::Cuts(cuts);
         }
         job.save(&settings)?;
         draft.spare();
@@ -138,6 +143,12 @@ impl Request {
             files,
             variables: self.variables.clone(),
             splits,
+            folders: self
+                .inputs
+                .iter()
+                .filter_map(|input| input.canonicalize().ok().filter(|real| real.is_dir()))
+                .map(Text::new)
+                .collect(),
             skipped_files: skipped,
             identity,
             conditions: self.conditions.clone(),

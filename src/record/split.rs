@@ -115,9 +115,10 @@ impl Split {
     }
 }
 
-/// Tells a file from a copy of it at the same path on another host, even one with the same size and time.
+/// Tells a file from a copy of it at the same path on another host, even one with the same size and time. One that
+/// cannot be read has none.
 pub fn fingerprint(path: &Path) -> Option<u64> {
-    let status = fs::metadata(path).ok()?;
+    let status = fs::metadata(path).ok().filter(|status| status.is_file() && File::open(path).is_ok())?;
     let facts = [status.ino(), status.ctime() as u64, status.ctime_nsec() as u64, stamp(&status).into()];
     Some(XxHash3_64::oneshot(bytemuck::cast_slice(&facts)))
 }
@@ -130,14 +131,18 @@ pub struct Listing {
     pub skipped: u64,
 }
 
-pub fn list(paths: &[PathBuf]) -> Result<Listing> {
+/// The folder `except` is passed over if it turns up inside another.
+pub fn list(paths: &[PathBuf], except: Option<&Path>) -> Result<Listing> {
+    let except = except.and_then(|folder| folder.canonicalize().ok());
     let mut listing = Listing::default();
     for path in paths {
         let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
         let visible = walk.filter_entry(|entry| {
             let hidden = entry.depth() > 0 && matches!(entry.file_name().as_bytes(), [b'_' | b'.', ..]);
             listing.skipped += u64::from(hidden);
-            !hidden
+            let is_excepted =
+                || entry.depth() > 0 && entry.file_type().is_dir() && entry.path().canonicalize().ok() == except;
+            !(hidden || except.is_some() && is_excepted())
         });
         for entry in visible {
             let entry = entry.map_err(|error| {

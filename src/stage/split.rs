@@ -13,7 +13,7 @@ use crate::sys::output::Outlet;
 pub const DEFAULT_SIZE: u64 = 128 << 20;
 
 pub fn plan(paths: &[PathBuf], size: u64, framing: Framing) -> Result<Vec<Split>> {
-    split::plan(&split::list(paths)?.files, size, framing)
+    split::plan(&split::list(paths, None)?.files, size, framing)
 }
 
 /// The lines of a `--cuts` file.

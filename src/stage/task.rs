@@ -70,10 +70,7 @@ pub enum Report {
     /// Sent only if something has happened since the last. The share of the work done is from 0 to 1.
     Progress(f32),
     Done(TaskResult),
-    Failed {
-        message: String,
-        is_damage: bool,
-    },
+    Failed(String),
 }
 
 /// By group, then by name.
@@ -99,7 +96,7 @@ pub fn serve(file: &Path) -> Result<()> {
     match task.run(counters) {
         Ok(result) => send(&Report::Done(result)),
         Err(error) => {
-            send(&Report::Failed { message: error.to_string(), is_damage: matches!(error, Error::Damage(_)) })?;
+            send(&Report::Failed(error.to_string()))?;
             Err(Error::Negative(String::new()))
         }
     }

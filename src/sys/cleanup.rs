@@ -57,6 +57,9 @@ pub fn remove_all_and(die: impl FnOnce()) {
 /// Removes a file or a folder, as far as that is possible.
 pub fn remove(path: &Path) {
     if fs::remove_file(path).is_err() {
+        if fs::remove_dir_all(path).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
+            open_up(path);
+        }
         // Other threads may still be adding files.
         while fs::remove_dir_all(path).is_err_and(|error| error.kind() == std::io::ErrorKind::DirectoryNotEmpty) {
             if fs::read_dir(path).is_ok_and(|mut left| left.all(|entry| entry.is_ok_and(is_hidden))) {
@@ -65,6 +68,13 @@ pub fn remove(path: &Path) {
             }
         }
     }
+}
+
+/// A command may have left folders that cannot be written.
+fn open_up(folder: &Path) {
+    let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|entry| open_up(&entry.path()));
 }
 
 fn is_hidden(entry: fs::DirEntry) -> bool {

@@ -1,11 +1,13 @@
 //! Runs a user's command under bash, in a process group that cannot outlive us.
 
 use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::error::excerpt;
 use super::output::{Outlet, Output};
@@ -31,8 +33,11 @@ const PRELUDE: &str = concat!(
 /// Goes after the command, and not in an EXIT trap, which the command may want for itself.
 const EPILOGUE: &str = "\n\n__mr_end $?";
 
-/// Leads the group, and kills it when its input closes. We hold the other end, so that happens however we die.
-const LIFELINE: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+/// Leads the group, and kills it when its input closes or brings a line. We hold the other end, so that happens however
+/// we die. Wrappers such as `timeout` leave the group, and are found by the variable `$0` that they inherited.
+const LIFELINE: &str = r#"trap '' HUP INT TERM; read -r _
+for file in $(grep -lsF "$0" /proc/[0-9]*/environ); do file=${file#/proc/}; kill -s KILL "${file%/*}"; done
+kill -s KILL 0"#;
 
 #[derive(Clone)]
 pub struct UserCommand {
@@ -100,14 +105,22 @@ impl Running {
         let UserCommand { role, script, variables, folder, is_silenced } = command;
         let name = format!("{role} `{}`", excerpt(script.as_encoded_bytes()));
         let failed = || format!("cannot start bash for the {name}");
+        let mark = format!("MR_LIFELINE_{:016x}", RandomState::new().hash_one(()));
         let mut lifeline = Command::new("/bin/sh");
-        lifeline.args(["-c", LIFELINE]).env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        lifeline
+            .args(["-c", LIFELINE, &mark])
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let lifeline = lifeline.process_group(0).spawn().context(failed)?;
 
         let mut text = OsString::from(PRELUDE);
         text.push(script);
         text.push(EPILOGUE);
-        let mut shell = Command::new("bash");
+        // The command may have been given a PATH of its own.
+        let mut shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "bash" });
+        shell.env(mark, "");
         // Under sshd, bash would read ~/.bashrc, and what that prints would pass for records.
         shell
             .args(["--norc", "-c"])
@@ -131,8 +144,10 @@ impl Running {
         ))
     }
 
+    /// Returns when the lifeline has done its work.
     fn kill(&self) {
-        let _ = kill_process_group(Pid::from_child(&self.lifeline), Signal::KILL);
+        let _ = self.lifeline.stdin.as_ref().map(|mut line| line.write_all(b"\n"));
+        let _ = waitid(WaitId::Pid(Pid::from_child(&self.lifeline)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -151,7 +166,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.kill();
+        let _ = kill_process_group(Pid::from_child(&self.lifeline), Signal::KILL);
         let _ = self.shell.wait();
         let _ = self.lifeline.wait();
     }

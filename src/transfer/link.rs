@@ -92,6 +92,10 @@ impl<Out: Serialize + 'static, Resource: Serialize + DeserializeOwned + Clone + 
         });
     }
 
+    pub fn is_closed(&self) -> bool {
+        lock(&self.state).is_closed
+    }
+
     fn answer(&self, request: u64, result: Result<Vec<u8>>) {
         let frame = frame::answer(request, result);
         self.change(|state| state.data.push_back(frame));

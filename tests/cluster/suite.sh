@@ -91,8 +91,10 @@ test_maps_go_to_their_data() {
   grep -q 'going on without node9' warnings
 }
 
-test_other_login_shells_do_no_harm() {
-  start /mnt/shared/in --host tcsh@node1,fish@node2 --mapper rev --reducer 'cat -n'
+test_other_users_and_login_shells_do_no_harm() {
+  cd /mnt/shared/work
+  install -m 600 /mnt/shared/in in
+  start in --host tcsh@node1,fish@node2 --mapper rev --reducer 'cat -n'
   finish
   [[ ! -s warnings ]]
 }
@@ -227,9 +229,10 @@ test_a_cancelled_batch_job_resumes() {
   scancel "$id"
   is_released
   rm /mnt/shared/{hold.*,log}
-  sbatch --quiet --wait --nodes 3 job.sbatch
+  # From another node, and without the first.
+  sbatch --quiet --wait --nodes 2 --nodelist node2,node3 job.sbatch
   diff -r /mnt/shared/expected out
-  [[ $(grep -c ^map /mnt/shared/log || true) == 0 ]]
+  [[ $(grep -c ^map /mnt/shared/log) == "$(grep -c '"launched".*"map-.*"node1"' state/mrkit/*/journal)" ]]
 
   echo 'to be or not to be' > text
   sbatch --quiet --wait "$repository/examples/job.sbatch" text counts

@@ -100,3 +100,11 @@ fn check_says_what_is_wrong_with_each_host() {
             .contains("C library is older")
     );
 }
+
+#[test]
+fn a_login_that_hangs_does_not_hold_up_a_retry() {
+    let sandbox = with_hosts();
+    sandbox.ok("sed -i '1i [ $1 = stuck ] && exec cat 3>&1 > /dev/null' ssh");
+    sandbox.job(&format!("in -o out --host a,stuck {SSH} --mapper '[ $MR_ATTEMPT = 2 ] && cat' 2> err"));
+    sandbox.same("grep -q 'stuck never answered' err; cat out/*", "sort in");
+}

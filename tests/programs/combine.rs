@@ -14,7 +14,7 @@ fn with_pairs() -> Sandbox {
 #[test]
 fn a_combiner_runs_at_each_spill_and_in_merges_and_may_reorder() {
     let sandbox = with_pairs();
-    sandbox.ok(&format!("mr-map-spill pairs -S 400K --partitions 3 --combiner {SUM} -o s"));
+    sandbox.ok(&format!("mr-map-spill pairs -S 16K --partitions 3 --combiner {SUM} -o s"));
     let [spills, records] = ["ls s/*.spill", "mr-reduce s"]
         .map(|list| sandbox.ok(&format!("{list} | wc -l")).trim().parse::<u32>().unwrap());
     assert!(spills > 3 && records <= 500 * spills);
@@ -24,7 +24,7 @@ fn a_combiner_runs_at_each_spill_and_in_merges_and_may_reorder() {
     );
     sandbox.same(&format!("mr-map-spill pairs --combiner {SUM} -o - | mr-reduce -"), "cat expected");
     let job = format!(
-        "mr-jobtracker run pairs -o out -S 400K --split-size 200K --combiner {SUM} --reducer {SUM} --json > report"
+        "mr-jobtracker run pairs -o out -S 32K --split-size 200K --combiner {SUM} --reducer {SUM} --json > report"
     );
     sandbox.same(&format!("{job}; grep -q '\"map merges\":2' report; sort out/*"), "cat expected");
 }

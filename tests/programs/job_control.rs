@@ -32,7 +32,7 @@ fn a_killed_job_leaves_no_process_and_can_be_resumed_or_cleaned() {
         sandbox.fails("mr-jobtracker kill $(cat id); mr-jobtracker wait $(cat id)", 1, &["was killed", "resume"]);
         let mapper = sandbox.ok("cat started").trim().parse().unwrap();
         wait_until(|| !is_running(mapper));
-        sandbox.ok(&format!("{ending}; rmdir state/mrkit state"));
+        sandbox.ok(&format!("{ending}; rm -f state/mrkit/owner; rmdir state/mrkit state"));
         assert_eq!(sandbox.listing(), left);
     }
 }
@@ -54,7 +54,7 @@ fn run_resume_does_only_what_is_left() {
         )),
         "m r r failed"
     );
-    sandbox.fails("echo 1000 >> in; mr-jobtracker resume $(ls state/mrkit)", 2, &["in has changed"]);
+    sandbox.fails("echo 1000 >> in; mr-jobtracker resume $(cd state/mrkit; echo job-*)", 2, &["in has changed"]);
     assert_eq!(ran(&format!("touch fixed; {job}")), "m m r r");
     assert!(sandbox.ok("cat err; rm -r err").contains("starts afresh"));
     sandbox.same("sort -n out/*; ls -A tmp", "seq 0 1000");
@@ -72,4 +72,11 @@ fn kept_intermediates_go_with_clean() {
         ),
         "0\n1\n2\n"
     );
+}
+
+#[test]
+fn a_resume_notices_a_new_file() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir d; echo a > d/a; ! mr-jobtracker run d -o out --mapper false; echo b > d/b");
+    sandbox.fails("mr-jobtracker resume $(cd state/mrkit; echo job-*)", 2, &["d/b is new"]);
 }

@@ -59,7 +59,7 @@ fn a_job_survives_a_stage() {
 #[test]
 fn a_silent_task_is_tried_again_and_a_talking_one_is_not() {
     let sandbox = Sandbox::with_numbers(3);
-    let mapper = "'[ $MR_ATTEMPT = 1 ] && sleep 100; for _ in {1..8}; do echo alive >&2; sleep 0.25; done; cat'";
+    let mapper = "'[ $MR_ATTEMPT = 1 ] && sleep 100; for _ in {1..8}; do printf . >&2; sleep 0.25; done; cat'";
     let report = sandbox.job(&format!("in -o out --task-timeout 1.2 --mapper {mapper}"));
     assert_eq!(
         (&report["counters"]["mrkit"]["failed attempts"], sandbox.ok("cat out/*")),
@@ -77,4 +77,11 @@ fn damaged_map_output_is_made_again_and_attempts_never_mix() {
         "mr-jobtracker run in -o out --slots 1 --partitions 2 --mapper 'sed s/$/\\\\t$MR_ATTEMPT/' --reducer {reducer}"
     ));
     assert_eq!(sandbox.ok("cut -f2 out/part-* | uniq -c | xargs"), "3000 2\n");
+}
+
+#[test]
+fn vanished_map_output_is_made_again_even_if_its_path_is_a_secret() {
+    let sandbox = Sandbox::with_numbers(100);
+    let job = "mr-jobtracker run in -o out --slots 1 --partitions 2 --env HERE=$PWD --reducer 'rm -rf ../../map-00000.1; cat'";
+    sandbox.same(&format!("{job}; sort -m out/*"), "sort in");
 }

@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn a_job_leaves_its_parts_and_nothing_else() {
     let sandbox = Sandbox::with_numbers(20_000);
     sandbox.same("mr-jobtracker run -q in -o out --partitions 2 --split-size 10K; sort -m out/part-*", "sort in");
-    assert_eq!(sandbox.ok("stat -c %a state/mrkit/*; rm -r state"), "700\n");
+    assert_eq!(sandbox.ok("stat -c %a state/mrkit/job-*; rm -r state"), "700\n");
     assert_eq!(sandbox.listing(), "in out out/_SUCCESS out/part-00000 out/part-00001");
 }
 
@@ -94,7 +94,9 @@ fn only_winning_attempts_count() {
         [1000, 1000, 1000, 7]
     );
     assert!(
-        sandbox.ok("mr-jobtracker logs $(ls state/mrkit) map-1").starts_with("map-00001.1: reporter:counter:odd\n")
+        sandbox
+            .ok("mr-jobtracker logs $(cd state/mrkit; echo job-*) map-1")
+            .starts_with("map-00001.1: reporter:counter:odd\n")
     );
 }
 
@@ -137,10 +139,11 @@ fn a_key_field_that_no_map_has_fails_the_job() {
 #[test]
 fn a_dry_run_prints_commands_that_do_the_same() {
     let sandbox = Sandbox::with_numbers(5000);
+    sandbox.write("second", "x\n");
     for flags in [
         "--mapper \"tr 1 \\\"'\\\"\" -t \"'\" --aggregate count --partitions 3",
         "-n --total-order --partitions 2 --reducer uniq",
-        "--map-only --mapper rev",
+        "second --map-only --mapper 'rev; echo $MR_INPUT_FILE'",
     ] {
         let job = format!("mr-jobtracker run -q in --split-size 8K {flags}");
         sandbox.same(
@@ -148,4 +151,11 @@ fn a_dry_run_prints_commands_that_do_the_same() {
             &format!("{job} -o out --overwrite; cat out/*"),
         );
     }
+}
+
+#[test]
+fn an_output_inside_the_input_is_not_read() {
+    let sandbox = Sandbox::new();
+    let job = "mr-jobtracker run -q d -o d/out --aggregate count --overwrite";
+    assert_eq!(sandbox.ok(&format!("mkdir d; echo a > d/a; {job}; {job}; {job} --resume; cat d/out/*")), "a\t1\n");
 }

@@ -187,7 +187,9 @@ fn a_mapper_sees_one_file_and_its_output_is_taken_as_it_is() {
 #[test]
 fn a_command_dies_with_its_stage_even_after_a_kill() {
     let sandbox = Sandbox::with_numbers(3);
-    let mut map = sandbox.start("mr-map-spill in -o s --mapper 'sleep 100 & echo $! > pid.tmp; mv pid.tmp pid; wait'");
+    let mut map = sandbox.start(
+        "mr-map-spill in -o s --mapper 'timeout 100 sh -c \"echo \\$\\$ > pid.tmp; mv pid.tmp pid; exec sleep 100\"'",
+    );
     wait_until(|| sandbox.path("pid").exists());
     map.kill().unwrap();
     map.wait().unwrap();

@@ -151,7 +151,8 @@ pub fn main(flags: Flags) -> Result<()> {
         Action::Kill { job } => control::kill(&state.find(job)?)?,
         Action::Clean { jobs, all: false } => jobs.iter().try_for_each(|job| control::clean(&state.find(job)?))?,
         Action::Clean { all: true, .. } => {
-            state.jobs().iter().filter(|job| !job.is_running()).try_for_each(control::clean)?
+            state.reclaim_drafts();
+            state.jobs().iter().filter(|job| !job.is_running()).try_for_each(control::clean)?;
         }
         Action::Replay { job, task, print_input } => {
             replay::replay(&state.find(job)?, *task, *print_input, &mut stdout)?

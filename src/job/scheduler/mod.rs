@@ -7,6 +7,7 @@
 //! - Exactly one attempt of a task is accepted at a time. If a map runs again and leaves other records, every reduce
 //!   starts over.
 
+mod placement;
 mod queue;
 #[cfg(test)]
 mod simulation;
@@ -19,7 +20,7 @@ use std::time::Duration;
 pub use queue::Locality;
 use queue::MapQueue;
 pub use state::{Config, Earlier};
-use state::{Home, Host, HostState, Pace, Running, Task};
+use state::{Host, HostState, Pace, Running, Task};
 
 use crate::cluster::message::{AttemptId, TaskId};
 
@@ -122,6 +123,7 @@ pub struct Scheduler {
     maps_done: usize,
     parts_left: usize,
     last_map_at: Duration,
+    last_connect_at: Duration,
     pace: [Pace; 2],
     /// Whether work has appeared that any idle host might take.
     has_new_work: bool,
@@ -152,6 +154,7 @@ impl Scheduler {
             usable: 0,
             maps_done: 0,
             last_map_at: Duration::ZERO,
+            last_connect_at: Duration::ZERO,
             pace: Default::default(),
             has_new_work: false,
             is_over: false,
@@ -180,7 +183,7 @@ impl Scheduler {
             Event::HostUp { host, slots, kept } => self.host_up(host, slots, &kept),
             Event::HostDown { host, may_restart } => self.host_down(host, may_restart),
             Event::Heard(host) => {
-                self.hosts[host].last_heard = now;
+                self.hosts[host].last_heard = Some(now);
                 self.announce(host);
             }
             Event::Ready { host, partition } => {
@@ -273,7 +276,7 @@ impl Scheduler {
     fn host_up(&mut self, host: usize, slots: usize, kept: &[AttemptId]) {
         self.set_state(host, HostState::Up);
         let entry = &mut self.hosts[host];
-        (entry.slots, entry.last_heard, entry.cursor) = (slots, self.now, 0);
+        (entry.slots, entry.last_heard, entry.cursor) = (slots, Some(self.now), 0);
         let earlier = std::mem::take(&mut entry.outputs);
         for &attempt in kept {
             let digest = self.task(attempt.task).digest.unwrap_or_default();
@@ -286,10 +289,14 @@ impl Scheduler {
         let entry = &mut self.hosts[host];
         let restarts = may_restart && entry.state == HostState::Up && entry.restarts < RESTARTS;
         entry.restarts += 1;
+        entry.last_heard = None;
         entry.ready.clear();
         let (running, outputs) = (std::mem::take(&mut entry.running), std::mem::take(&mut entry.outputs));
         self.set_state(host, if restarts { HostState::Starting } else { HostState::Down });
-        self.actions.extend(restarts.then_some(Action::Connect(host)));
+        if restarts {
+            self.last_connect_at = self.now;
+            self.actions.push(Action::Connect(host));
+        }
         for attempt in running {
             self.task(attempt.task).running.retain(|running| running.attempt != attempt);
             if let TaskId::Map(map) = attempt.task {
@@ -427,119 +434,10 @@ impl Scheduler {
         }
     }
 
-    /// A task avoids the hosts where it has failed, until it has failed on all.
-    fn may_run(&self, task: &Task, host: usize) -> bool {
-        let tried = || {
-            task.failed_on
-                .iter()
-                .filter(|&&host| self.hosts[host].state == HostState::Up)
-                .collect::<BTreeSet<_>>()
-                .len()
-        };
-        !task.failed_on.contains(&host) || tried() >= self.usable + self.starting
-    }
-
-    fn announce(&mut self, host: usize) {
-        let entry = &mut self.hosts[host];
-        if entry.homed > 0 && entry.cursor < self.log.len() {
-            self.actions.push(Action::Announce {
-                host,
-                entries: std::mem::replace(&mut entry.cursor, self.log.len())..self.log.len(),
-            });
-        }
-    }
-
-    fn evict(&mut self, partition: u32, host: usize) {
-        let homes = &mut self.reduces[partition as usize].homes;
-        if let Some(place) = homes.iter().position(|home| home.host == host) {
-            homes.swap_remove(place);
-            self.hosts[host].homed -= 1;
-            self.homeless.extend(homes.is_empty().then_some(partition));
-            self.has_new_work = true;
-        }
-    }
-
-    /// Gives each partition without a home to the host with the fewest for its slots.
-    fn house_the_homeless(&mut self) {
-        let mut housed = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for partition in std::mem::take(&mut self.homeless) {
-            let task = &self.reduces[partition as usize];
-            let candidates = (0..self.hosts.len()).filter(|&host| self.hosts[host].state == HostState::Up);
-            let load = |&host: &usize| {
-                (!self.may_run(task, host), ((self.hosts[host].homed + 1) << 16) / self.hosts[host].slots)
-            };
-            if let Some(host) = candidates.min_by_key(load).filter(|_| !task.is_done && task.homes.is_empty()) {
-                self.add_home(partition, host);
-                housed.entry(host).or_default().push(partition);
-            }
-        }
-        self.actions.extend(housed.into_iter().map(|(host, partitions)| Action::Fetch { host, partitions }));
-    }
-
-    fn add_home(&mut self, partition: u32, host: usize) {
-        self.reduces[partition as usize].homes.push(Home { host, is_ready: false });
-        self.hosts[host].homed += 1;
-        self.announce(host);
-    }
-
-    /// Launches tasks on a host until its slots are full. Maps come first.
-    fn fill(&mut self, host: usize) {
-        while self.hosts[host].state == HostState::Up && !self.is_over {
-            if self.hosts[host].running.len() >= self.hosts[host].slots {
-                self.idle.remove(&host);
-                return;
-            }
-            let Some(task) =
-                self.next_map(host).map(TaskId::Map).or_else(|| self.next_reduce(host).map(TaskId::Reduce))
-            else {
-                self.idle.insert(host);
-                return;
-            };
-            self.launch(task, host);
-        }
-    }
-
-    fn next_map(&mut self, host: usize) -> Option<u32> {
-        self.retries.retain(|&map| self.maps[map as usize].is_waiting());
-        if let Some(place) = self.retries.iter().position(|&map| self.may_run(&self.maps[map as usize], host)) {
-            return Some(self.retries.remove(place));
-        }
-        // A map is not taken from its data's host before that has had the chance to start.
-        let (maps, hosts) = (&self.maps, &self.hosts);
-        self.queue.pop(
-            host,
-            &self.config,
-            |map| maps[map as usize].is_waiting(),
-            |host| hosts[host].state != HostState::Starting,
-        )
-    }
-
-    fn next_reduce(&mut self, host: usize) -> Option<u32> {
-        std::iter::from_fn(|| self.hosts[host].ready.pop_front()).find(|&partition| {
-            let task = &self.reduces[partition as usize];
-            let may_start =
-                task.running.iter().all(|running| running.host != host && (running.is_killed || task.wants_copy));
-            may_start && task.homes.iter().any(|home| home.host == host && home.is_ready)
-        })
-    }
-
-    fn launch(&mut self, id: TaskId, host: usize) {
-        // A host can tell whether its data is stale only if it has heard all the news.
-        self.announce(host);
-        let (since, task) = (self.now, self.task(id));
-        task.attempts += 1;
-        let (attempt, is_speculative) =
-            (AttemptId { task: id, number: task.attempts }, task.running.iter().any(|running| !running.is_killed));
-        task.running.push(Running { attempt, host, since, is_killed: false });
-        task.wants_copy &= !is_speculative;
-        self.hosts[host].running.insert(attempt);
-        let locality = if let TaskId::Map(map) = id { Locality::of(map, host, &self.config) } else { None };
-        self.actions.push(Action::Launch { host, attempt, locality, is_speculative });
-    }
-
     fn tick(&mut self) {
-        let is_silent = |host: &Host| host.is_connected() && self.now - host.last_heard > self.config.host_timeout;
+        let is_silent = |host: &Host| host.last_heard.is_some_and(|heard| self.now - heard > self.config.host_timeout);
         self.actions.extend((0..self.hosts.len()).filter(|&host| is_silent(&self.hosts[host])).map(Action::Abandon));
+        self.has_new_work |= !self.retries.is_empty();
         // A home that was passed over, because its reduce was running elsewhere, may be needed now.
         for (reduce, partition) in self.reduces.iter().zip(0..).filter(|(reduce, _)| reduce.running.is_empty()) {
             for home in reduce.homes.iter().filter(|home| home.is_ready && self.idle.contains(&home.host)) {
@@ -549,59 +447,6 @@ impl Scheduler {
         }
         if !self.idle.is_empty() && self.usable > 1 {
             self.help_stragglers();
-        }
-    }
-
-    /// Starts a second attempt at what has run far longer than its kind does, and offers a second home to a partition
-    /// that has waited as long.
-    fn help_stragglers(&mut self) {
-        let limits = self.pace.each_ref().map(Pace::limit);
-        let is_late = |since: Duration, kind: usize| limits[kind].is_some_and(|limit| self.now - since > limit);
-        let is_straggling = |task: &Task, kind| {
-            self.config.speculates
-                && matches!(&task.running[..], [only] if !only.is_killed && is_late(only.since, kind))
-        };
-        let running = self.hosts.iter().flat_map(|host| &host.running).map(|attempt| attempt.task);
-        let mut late: Vec<_> = running
-            .filter(|&id| matches!(id, TaskId::Map(map) if is_straggling(&self.maps[map as usize], 0)))
-            .collect();
-        if self.maps_done == self.maps.len() {
-            let is_stuck = |task: &Task| {
-                task.homes.len() == 1
-                    && (is_straggling(task, 1) || (task.running.is_empty() && is_late(self.last_map_at, 1)))
-            };
-            late.extend(
-                self.reduces
-                    .iter()
-                    .zip(0..)
-                    .filter(|(task, _)| is_stuck(task))
-                    .map(|(_, partition)| TaskId::Reduce(partition)),
-            );
-        }
-        for id in late {
-            let task = &self.task(id).clone();
-            let is_other = |host: usize| {
-                task.running.iter().all(|running| running.host != host)
-                    && task.homes.iter().all(|home| home.host != host)
-            };
-            let has_room = |host: &Host| matches!(id, TaskId::Map(_)) || host.homed < host.slots;
-            let helper = self
-                .idle
-                .iter()
-                .copied()
-                .find(|&host| is_other(host) && has_room(&self.hosts[host]) && !task.failed_on.contains(&host));
-            match (helper, id) {
-                (None, _) => {}
-                (Some(host), TaskId::Map(_)) => {
-                    self.launch(id, host);
-                    self.fill(host);
-                }
-                (Some(host), TaskId::Reduce(partition)) => {
-                    self.task(id).wants_copy = !task.running.is_empty();
-                    self.add_home(partition, host);
-                    self.actions.push(Action::Fetch { host, partitions: vec![partition] });
-                }
-            }
         }
     }
 }

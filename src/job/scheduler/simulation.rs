@@ -61,7 +61,7 @@ impl World {
         let mut random = Rng::with_seed(seed);
         let config = Config {
             racks: (0..hosts).map(|host| Some(host / 20)).collect(),
-            data_hosts: (0..maps).map(|_| (seed % 2 == 0).then(|| random.usize(..hosts))).collect(),
+            data_hosts: (0..maps).map(|_| seed.is_multiple_of(2).then(|| random.usize(..hosts))).collect(),
             partitions,
             attempts: 12,
             speculates: true,

@@ -53,15 +53,10 @@ pub struct Host {
     pub homed: usize,
     /// How much of the log it has been sent.
     pub cursor: usize,
-    pub last_heard: Duration,
+    /// None while it is not connected.
+    pub last_heard: Option<Duration>,
     pub failures: u32,
     pub restarts: u32,
-}
-
-impl Host {
-    pub fn is_connected(&self) -> bool {
-        matches!(self.state, HostState::Up | HostState::LeftOut)
-    }
 }
 
 #[derive(Clone, Default)]
