@@ -77,6 +77,15 @@ CASES = [
             "job, tr and count": JOB + r""" --mapper "tr -s ' ' '\n'" --aggregate count""",
         },
     ),
+    Case(
+        "count",
+        "words",
+        300 * MB,
+        {
+            "GNU sort, uniq -c": '"$GNU_SORT" $LIMITS "$IN" | uniq -c > "$OUT"',
+            "mr-sort --count": 'mr-sort $LIMITS --count "$IN" -o "$OUT"',
+        },
+    ),
     Case("100-line-job", "tera", 10_000, {"job, cat and cat": SORT_JOB}, repeats=20),
 ]
 
@@ -85,7 +94,7 @@ CLUSTER_CASES = [
         "100-lines",
         "tera",
         10_000,
-        {"one ssh login": "ssh -q node1 true", "three hosts": f"{SORT_JOB} {ON_HOSTS}"},
+        {"one ssh login": "ssh -q node1 true > /dev/null", "three hosts": f"{SORT_JOB} {ON_HOSTS}"},
         repeats=5,
         compares=False,
     ),

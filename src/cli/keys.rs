@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use crate::bail;
 use crate::key::cuts;
-use crate::spec::{Aggregate, Fold, Framing, Key, KeyOptions, Partitioner, Spec, Ties};
+use crate::spec::{Aggregate, Fold, Framing, Key, KeyOptions, Order, Partitioner, Ranking, Spec, Ties};
+use crate::sys::text::Text;
 use crate::sys::{Context, Result, shown};
 
 #[derive(clap::Args)]
@@ -45,6 +46,15 @@ pub struct KeyFlags {
     /// Compare as versions, so that chr2 comes before chr10
     #[arg(short = 'V', long)]
     version_sort: bool,
+    /// Put the keys in a random order, with equal ones together
+    #[arg(short = 'R', long, hide = true)]
+    random_sort: bool,
+    /// The same as the flag that is named: general-numeric, human-numeric, month, numeric or version
+    #[arg(long, value_name = "WORD", value_parser = parse_order_letter)]
+    sort: Vec<char>,
+    /// Key N follows the first column of FILE, such as a .fai or genome file
+    #[arg(long, value_name = "N:FILE")]
+    key_order: Vec<OsString>,
     /// Reverse the order
     #[arg(short, long)]
     reverse: bool,
@@ -59,7 +69,39 @@ pub struct KeyFlags {
     zero_terminated: bool,
 }
 
+fn parse_order_letter(word: &str) -> Result<char, &'static str> {
+    let orders = [
+        ("general-numeric", 'g'),
+        ("human-numeric", 'h'),
+        ("month", 'M'),
+        ("numeric", 'n'),
+        ("random", 'R'),
+        ("version", 'V'),
+    ];
+    let named = orders.iter().find(|(name, _)| !word.is_empty() && name.starts_with(word));
+    named.map(|pair| pair.1).ok_or("choose general-numeric, human-numeric, month, numeric, random or version")
+}
+
+/// Applies one `--key-order N:FILE`.
+fn rank_key(keys: &mut [Key], argument: &OsString) -> Result<()> {
+    let mut halves = argument.as_bytes().splitn(2, |&byte| byte == b':');
+    let number = halves.next().and_then(|digits| str::from_utf8(digits).ok()?.parse::<usize>().ok());
+    let Some((number, file)) = number.zip(halves.next().map(Text::from_bytes)) else {
+        bail!("cannot use --key-order {}; write N:FILE, as in 1:genome.fai", shown(argument));
+    };
+    let Some(key) = keys.get_mut(number.wrapping_sub(1)).filter(|key| key.is_verbatim()) else {
+        bail!("--key-order needs a key {number} that has no other way to compare; give it with -k, as in -k1,1");
+    };
+    let lines = std::fs::read(file.path()).context(|| format!("cannot read {}", shown(&file)))?;
+    (key.order, key.ranking) = (Order::Listed, Some(Ranking::parse(file, &lines)));
+    Ok(())
+}
+
 impl KeyFlags {
+    pub fn has_keys(&self) -> bool {
+        !self.key.is_empty()
+    }
+
     /// As in GNU sort: fields are led by blanks, and the default key is the whole record.
     pub fn sort_spec(&self) -> Result<Spec> {
         self.spec(None, self.global_options().changes_comparison().then_some("1"))
@@ -67,13 +109,18 @@ impl KeyFlags {
 
     /// As in MapReduce: fields end at tabs, and the default key is the first.
     pub fn stage_spec(&self) -> Result<Spec> {
-        self.spec(Some(b'\t'), Some("1,1"))
+        let spec = self.spec(Some(b'\t'), Some("1,1"))?;
+        if spec.keys.iter().any(|key| matches!(key.order, Order::Random(_))) {
+            bail!("a random order would differ from map to map; use mr-sort for -R");
+        }
+        Ok(spec)
     }
 
     fn spec(&self, default_separator: Option<u8>, default_key: Option<&str>) -> Result<Spec> {
         let global = self.global_options();
         let keys = self.key.iter().map(String::as_str).chain(default_key.filter(|_| self.key.is_empty()));
-        let keys = keys.map(|key| Key::parse(key, &global)).collect::<Result<Vec<_>>>()?;
+        let mut keys = keys.map(|key| Key::parse(key, &global)).collect::<Result<Vec<_>>>()?;
+        self.key_order.iter().try_for_each(|argument| rank_key(&mut keys, argument))?;
         let ties = match self.reverse {
             // Without keys, records that tie are the same bytes.
             _ if (self.stable || self.unique) && !keys.is_empty() => Ties::InputOrder,
@@ -102,10 +149,11 @@ impl KeyFlags {
             ('i', self.ignore_nonprinting),
             ('M', self.month_sort),
             ('n', self.numeric_sort),
+            ('R', self.random_sort),
             ('r', self.reverse),
             ('V', self.version_sort),
         ];
-        KeyOptions(letters.iter().filter(|pair| pair.1).map(|pair| pair.0).collect())
+        KeyOptions(letters.iter().filter(|pair| pair.1).map(|pair| pair.0).chain(self.sort.iter().copied()).collect())
     }
 
     fn separator(&self) -> Result<Option<u8>> {

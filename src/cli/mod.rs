@@ -10,11 +10,11 @@ pub mod sort;
 pub mod split;
 pub mod tasktracker;
 
+mod arguments;
 mod keys;
 mod progress;
 mod resources;
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -69,7 +69,8 @@ pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
 
 /// Gives nothing if only help was asked for.
 fn parse<Flags: clap::Parser>(mut command: clap::Command) -> Result<Option<Flags>> {
-    let matches = command.try_get_matches_from_mut(arguments());
+    let arguments = arguments::normalised(&command, std::env::args_os());
+    let matches = command.try_get_matches_from_mut(arguments);
     match matches.and_then(|mut matches| Flags::from_arg_matches_mut(&mut matches)) {
         Ok(flags) => Ok(Some(flags)),
         Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
@@ -85,21 +86,6 @@ fn parse<Flags: clap::Parser>(mut command: clap::Command) -> Result<Option<Flags
             Err(Error::trouble(format!("{fault}; see {} --help", command.get_name())))
         }
     }
-}
-
-/// clap drops the `=` of `-t=`, which to every Unix program is the separator. So that becomes two arguments.
-fn arguments() -> Vec<OsString> {
-    let mut arguments = Vec::new();
-    let mut options_ended = false;
-    for argument in std::env::args_os() {
-        options_ended |= argument == "--";
-        let cluster = argument.to_str().and_then(|text| text.strip_prefix('-')?.strip_suffix("t="));
-        match cluster.filter(|flags| !options_ended && flags.chars().all(|flag| "bcCdfghiMmnrRsuVz".contains(flag))) {
-            Some(flags) => arguments.extend([format!("-{flags}t").into(), "=".into()]),
-            None => arguments.push(argument),
-        }
-    }
-    arguments
 }
 
 /// Writes a report as one line of JSON, or as its text.

@@ -1,15 +1,25 @@
 //! `mr-sort`.
 
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::HumanBytes;
 
 use super::keys::KeyFlags;
-use super::resources::{ResourceFlags, parse_fan_in};
+use super::resources::{Codec, ResourceFlags, parse_fan_in};
 use crate::bail;
-use crate::record::{Chunks, Input};
-use crate::sort::{Disorder, Engine, Form, Sorter};
+use crate::record::{Header, Input, OutputCodec, Reading, compressing};
+use crate::sort::{Disorder, Engine, Form, Resources};
+use crate::spec::{Aggregate, Fold, Key, KeyOptions, Order, Spec, Ties};
+use crate::spill::holding::Id;
+use crate::stage::whole::WholeSort;
 use crate::sys::error::excerpt;
 use crate::sys::output::Output;
-use crate::sys::{Error, Result, shown};
+use crate::sys::text::Text;
+use crate::sys::{Context, Error, Result, shown};
 
 /// Sort files of any size, with the flags and the output of `LC_ALL=C sort`
 ///
@@ -17,28 +27,35 @@ use crate::sys::{Error, Result, shown};
 /// blanks and the word after it.
 #[derive(clap::Parser)]
 #[command(name = "mr-sort", disable_help_flag = true)]
-#[command(mut_arg("human_numeric_sort", |flag| flag.short('h')))]
+#[command(mut_arg("human_numeric_sort", |flag| flag.short('h')), mut_arg("random_sort", |flag| flag.hide(false)))]
+#[command(group = clap::ArgGroup::new("checking").args(["check_aloud", "check_quietly", "check"]).multiple(true))]
 #[command(after_help = "Example:\n  mr-sort -S 256M -k1,1 -k2,2n reads.bed.gz -o sorted.bed")]
 pub struct Flags {
     /// The files to read; none, or -, is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Read the names of the files from FILE, each ended by NUL
+    #[arg(long, value_name = "FILE", conflicts_with = "files")]
+    files0_from: Option<PathBuf>,
     /// Write to FILE, which may be an input and is replaced only when the result is whole
-    #[arg(short, long, value_name = "FILE", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "FILE", allow_hyphen_values = true, conflicts_with = "checking")]
     output: Vec<PathBuf>,
     /// Merge files that are each sorted already
     #[arg(short, long)]
     merge: bool,
     /// Only check the order, and report the first line that breaks it
-    #[arg(short = 'c', conflicts_with_all = ["output", "check_quietly"])]
+    #[arg(short = 'c')]
     check_aloud: bool,
     /// Like -c, but silent
-    #[arg(short = 'C', conflicts_with = "output")]
+    #[arg(short = 'C')]
     check_quietly: bool,
     /// The same as -c, or with =quiet, -C
     #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "diagnose-first")]
-    #[arg(value_parser = ["diagnose-first", "quiet", "silent"], hide_possible_values = true, conflicts_with = "output")]
-    check: Option<String>,
+    #[arg(value_parser = parse_is_quiet)]
+    check: Vec<bool>,
+    /// Underline what each key compares
+    #[arg(long, conflicts_with_all = ["checking", "output", "count", "shuffle"])]
+    debug: bool,
     /// Sort compressed files as the bytes that they are
     #[arg(long)]
     no_decompress: bool,
@@ -46,45 +63,179 @@ pub struct Flags {
     #[arg(long, action = clap::ArgAction::HelpShort)]
     help: (),
     #[command(flatten)]
+    result: ResultFlags,
+    #[command(flatten)]
     keys: KeyFlags,
+    /// Take the order of -R from the first 16 bytes of FILE
+    #[arg(long, value_name = "FILE")]
+    random_source: Option<PathBuf>,
     #[command(flatten)]
     resources: ResourceFlags,
     /// Merge at most N runs at once [default: as many as memory allows]
     #[arg(long, value_name = "N", value_parser = parse_fan_in)]
     batch_size: Option<usize>,
+    /// Report runs, merges, scratch and time on standard error
+    #[arg(long)]
+    stats: bool,
+    /// Ignored: spills have their own compression
+    #[arg(long, value_name = "PROGRAM", hide = true)]
+    compress_program: Option<OsString>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Result")]
+struct ResultFlags {
+    /// Keep the first N lines of the input on top [default: 1]
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    header: Option<u64>,
+    /// Keep leading lines that start with TEXT on top
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    header_prefix: Vec<OsString>,
+    /// Print each line once, after its count, as uniq -c does; with -k, each key
+    #[arg(long, conflicts_with_all = ["checking", "merge", "unique", "stable", "shuffle"])]
+    count: bool,
+    /// With --count: only the N most frequent
+    #[arg(long, value_name = "N", requires = "count", conflicts_with = "head")]
+    top: Option<u64>,
+    /// Only the first N lines of the result
+    #[arg(long, value_name = "N", conflicts_with = "checking")]
+    head: Option<u64>,
+    /// Put the lines in a random order
+    #[arg(long, conflicts_with_all = ["checking", "merge"])]
+    shuffle: bool,
+    /// With --shuffle: the same N gives the same permutation
+    #[arg(long, value_name = "N", requires = "shuffle")]
+    seed: Option<u64>,
+    /// Compress the output [default: by -o's ending, .gz or .zst]
+    #[arg(long, value_name = "CODEC", conflicts_with = "checking")]
+    compress: Option<Codec>,
+}
+
+fn parse_is_quiet(how: &str) -> Result<bool, &'static str> {
+    let words = [("diagnose-first", false), ("quiet", true), ("silent", true)];
+    words
+        .iter()
+        .find(|(word, _)| !how.is_empty() && word.starts_with(how))
+        .map(|pair| pair.1)
+        .ok_or("choose diagnose-first, quiet or silent")
 }
 
 pub fn main(flags: Flags) -> Result<()> {
-    let spec = flags.keys.sort_spec()?;
-    let resources = flags.resources.resources(flags.batch_size);
-    let engine = Engine::new(&spec, &resources);
-    let (inputs, decompress) = (Input::from_arguments(flags.files), !flags.no_decompress);
-    let size = crate::stage::probe(&inputs, &engine.counters.reading)?;
-
-    if flags.check_aloud || flags.check_quietly || flags.check.is_some() {
-        let [input] = &inputs[..] else { bail!("-c checks one file, not {}; check them one by one", inputs.len()) };
-        let is_quiet = flags.check_quietly || flags.check.is_some_and(|how| how != "diagnose-first");
+    let (start, resources) = (Instant::now(), flags.resources.resources(flags.batch_size));
+    let ((spec, second_order), inputs) = (flags.orders()?, flags.inputs()?);
+    let size = crate::stage::probe(&inputs, &resources.counters.reading)?;
+    let header =
+        Header::new(flags.result.header.unwrap_or(0), flags.result.header_prefix.iter().map(Text::new).collect());
+    let reading = Reading { keeps_compressed: flags.no_decompress, header };
+    if flags.check_aloud || flags.check_quietly || !flags.check.is_empty() {
         let _progress = flags.resources.scratch.progress(&resources, true);
-        return match engine.check(input, decompress)? {
-            None => Ok(()),
-            Some(_) if is_quiet => Err(Error::Negative(String::new())),
-            Some(Disorder { line, record }) => {
-                Err(Error::Negative(format!("{}:{line}: disorder: {}", shown(input.path()), excerpt(&record))))
-            }
-        };
+        return flags.check(Engine::new(&spec, &resources), &inputs, &reading);
     }
 
     if flags.output.iter().any(|path| *path != flags.output[0]) {
         bail!("-o was given two different files; give it one");
     }
-    let mut output = Output::create(flags.output.first().map(PathBuf::as_path))?;
-    let _progress = flags.resources.scratch.progress(&resources, output.is_file());
-    if flags.merge {
-        engine.merge_text(&inputs, decompress, &mut output)?;
-    } else {
-        let mut sorter = Sorter::new(engine, 0, size);
-        sorter.absorb(Chunks::of_inputs(spec.framing, &inputs, decompress, &engine.counters.reading.done), true)?;
-        sorter.finish()?.write(Form::Records, &mut output)?;
+    let path = flags.output.first().map(PathBuf::as_path);
+    let (codec, mut output) =
+        (flags.result.compress.map_or(path.and_then(OutputCodec::of_name), Codec::into), Output::create(path)?);
+    let progress = flags.resources.scratch.progress(&resources, output.is_file());
+    let sort = WholeSort {
+        spec: &spec,
+        inputs: &inputs,
+        size,
+        reading: &reading,
+        only_merges: flags.merge,
+        form: if flags.result.count { Form::Counts } else { Form::Records },
+        second_order,
+        limit: flags.result.head.or(flags.result.top),
+        explains: flags.debug,
+    };
+    let (budget, mut reading_time) = (resources.budget, Duration::ZERO);
+    compressing(codec, (budget.threads, budget.memory), &mut output, |outlet| {
+        sort.run(&resources, outlet).map(|time| reading_time = time)
+    })?;
+    output.finish()?;
+    drop(progress);
+    if flags.stats { print_stats(&resources, reading_time, start.elapsed()) } else { Ok(()) }
+}
+
+impl Flags {
+    /// The order to sort in, and any that the result is then put in.
+    fn orders(&self) -> Result<(Spec, Option<Spec>)> {
+        let mut spec = self.keys.sort_spec()?;
+        if spec.keys.iter().any(|key| matches!(key.order, Order::Random(_))) {
+            let salt = self
+                .random_source
+                .as_deref()
+                .map_or_else(|| Ok(bytemuck::cast([Id::random().0, Id::random().0])), read_salt)?;
+            spec.keys
+                .iter_mut()
+                .filter(|key| matches!(key.order, Order::Random(_)))
+                .for_each(|key| key.order = Order::Random(salt));
+        }
+        if self.result.count && self.keys.has_keys() {
+            (spec.fold, spec.ties) = (Fold::Aggregate(vec![Aggregate::Count]), Ties::Record);
+        }
+        let plain = Spec { framing: spec.framing, ..Spec::plain() };
+        if self.result.shuffle {
+            let shuffled = Spec { ties: Ties::Shuffled(self.result.seed.unwrap_or(Id::random().0)), ..plain.clone() };
+            return match spec.fold {
+                Fold::Unique => Ok((spec, Some(shuffled))),
+                _ if spec == plain => Ok((shuffled, None)),
+                _ => bail!(
+                    "--shuffle has no order but chance; leave out the keys, or use -R to keep equal keys together"
+                ),
+            };
+        }
+        let by_count =
+            || Ok(Spec { keys: vec![Key::parse("1,1nr", &KeyOptions::default())?], ties: Ties::InputOrder, ..plain });
+        self.result.top.map(|_| by_count()).transpose().map(|second| (spec, second))
     }
-    output.finish()
+
+    fn inputs(&self) -> Result<Vec<Input>> {
+        let Some(list) = &self.files0_from else { return Ok(Input::from_arguments(self.files.clone())) };
+        let (mut names, progress) = (Vec::new(), Default::default());
+        let mut source = Input::from_arguments(vec![list.clone()])[0].open(false, &progress)?;
+        source.reader.read_to_end(&mut names).context(|| format!("cannot read {}", shown(list)))?;
+        let names: Vec<_> = names.strip_suffix(&[0]).unwrap_or(&names).split(|&byte| byte == 0).collect();
+        if let Some(place) = names.iter().position(|name| matches!(*name, b"" | b"-")) {
+            bail!("{}: name {} is empty or '-'; list only files, as find -print0 does", shown(list), place + 1);
+        }
+        Ok(names.into_iter().map(|name| Input::File(OsStr::from_bytes(name).into())).collect())
+    }
+
+    fn check(&self, engine: Engine, inputs: &[Input], reading: &Reading) -> Result<()> {
+        let [input] = inputs else { bail!("-c checks one file, not {}; check them one by one", inputs.len()) };
+        let is_quiet = self.check_quietly || self.check.contains(&true);
+        if is_quiet && (self.check_aloud || self.check.contains(&false)) {
+            bail!("options '-cC' are incompatible; give one");
+        }
+        match engine.check(input, reading)? {
+            None => Ok(()),
+            Some(_) if is_quiet => Err(Error::Negative(String::new())),
+            Some(Disorder { line, record }) => {
+                Err(Error::Negative(format!("{}:{line}: disorder: {}", shown(input.path()), excerpt(&record))))
+            }
+        }
+    }
+}
+
+fn read_salt(path: &Path) -> Result<[u8; 16]> {
+    let mut salt = [0; 16];
+    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut salt));
+    read.context(|| format!("cannot read 16 bytes from {}", shown(path))).map(|()| salt)
+}
+
+fn print_stats(resources: &Resources, reading: Duration, total: Duration) -> Result<()> {
+    let (counters, budget) = (&resources.counters, resources.budget);
+    let lines = [
+        format!("input            {}", HumanBytes(counters.reading.done.get())),
+        format!("memory           {}, threads: {}", HumanBytes(budget.memory as u64), budget.threads),
+        format!("runs spilled     {}", counters.runs_spilled.get()),
+        format!("extra merges     {}, of {}", counters.extra_merges.get(), HumanBytes(counters.merging.total.get())),
+        format!("scratch written  {}", HumanBytes(resources.scratch.written())),
+        format!("read and sort    {:.3} s", reading.as_secs_f64()),
+        format!("merge and write  {:.3} s", (total - reading).as_secs_f64()),
+    ];
+    std::io::stderr().write_all((lines.join("\n") + "\n").as_bytes()).context(|| "cannot write standard error")
 }

@@ -54,7 +54,8 @@ pub struct FarEnd {
 impl Read for FarEnd {
     fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
         if let Some(patience) = self.patience
-            && poll(&mut [PollFd::new(&self.stream.0, PollFlags::IN)], Timespec::try_from(patience).ok().as_ref())? == 0
+            && poll(&mut [PollFd::new(&self.stream.file, PollFlags::IN)], Timespec::try_from(patience).ok().as_ref())?
+                == 0
         {
             return Err(Error::trouble(format!(
                 "it did not start within {} s; check that a login there does not hang",
@@ -126,8 +127,8 @@ impl Launcher {
         let patience = Some(if let Self::Ssh { .. } = self { LOGIN_PATIENCE } else { bootstrap::LONG_PATIENCE });
         let piped = "all three were piped";
         let (mut input, mut output) = (
-            Stream::new(process.stdin.take().expect(piped)),
-            BufReader::new(FarEnd { stream: Stream::new(process.stdout.take().expect(piped)), patience }),
+            Stream::prompt(process.stdin.take().expect(piped)),
+            BufReader::new(FarEnd { stream: Stream::prompt(process.stdout.take().expect(piped)), patience }),
         );
         let last_words = LastWords::collect(process.stderr.take().expect(piped))?;
         let sent = match self {

@@ -41,6 +41,8 @@ struct State {
     partitions: BTreeMap<u32, Partition>,
     /// Maps that some partition may lack.
     queue: VecDeque<u32>,
+    /// The host that each busy fetcher is fetching from.
+    sources: Vec<usize>,
     /// Hosts whose port we could not reach.
     relayed: HashSet<usize>,
 }
@@ -171,6 +173,22 @@ impl State {
         self.queue.extend(remote_digest.map(|_| map));
     }
 
+    /// Spreads the fetchers over the hosts by how much each has waiting, so that their links finish together.
+    fn take_next_map(&mut self) -> Option<u32> {
+        let hosts: Vec<_> = self
+            .queue
+            .iter()
+            .take(256)
+            .map(|&map| self.outputs[map as usize].as_ref().map(|output| output.host))
+            .collect();
+        let need = |host: Option<usize>| {
+            let busy = self.sources.iter().filter(|&&source| Some(source) == host).count();
+            FETCHERS * hosts.iter().filter(|&&other| other == host).count() / (busy + 1)
+        };
+        let place = (0..hosts.len()).rev().max_by_key(|&place| need(hosts[place]))?;
+        self.queue.remove(place)
+    }
+
     /// Works out anew what one partition lacks.
     fn review(&mut self, partition: u32, here: usize) {
         let Some(partition) = self.partitions.get_mut(&partition) else { return };
@@ -218,10 +236,11 @@ impl Fetcher<'_> {
         let shuffle = self.shuffle;
         loop {
             let mut state = wait_while(&shuffle.has_work, lock(&shuffle.state), |state| state.queue.is_empty());
-            let Some(map) = state.queue.pop_front() else { continue };
+            let Some(map) = state.take_next_map() else { continue };
             let Some(output) = state.outputs[map as usize].clone() else { continue };
             let mut partitions: Vec<_> =
                 state.partitions.iter().filter(|pair| pair.1.lacking.contains(&map)).map(|pair| *pair.0).collect();
+            state.sources.push(output.host);
             drop(state);
             // Fetchers start at different partitions, since each file takes one at a time.
             let first = map as usize % partitions.len().max(1);
@@ -231,6 +250,8 @@ impl Fetcher<'_> {
             {
                 shuffle.link.send(*news);
             }
+            let sources = &mut lock(&shuffle.state).sources;
+            sources.iter().position(|&host| host == output.host).map(|place| sources.swap_remove(place));
         }
     }
 

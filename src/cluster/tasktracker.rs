@@ -39,7 +39,7 @@ enum Event {
 
 pub fn run() -> Result<()> {
     let (input, mut output) = stdio::stdin()
-        .and_then(|input| Ok((Stream::new(input), Stream::new(stdio::stdout()?))))
+        .and_then(|input| Ok((Stream::prompt(input), Stream::prompt(stdio::stdout()?))))
         .context(|| "cannot start")?;
     output.write_all(super::bootstrap::greeting().as_bytes()).context(|| "cannot start")?;
     let (link, store, (events, inbox)): (Uplink, Arc<Store>, _) = (Link::new(output)?, Arc::default(), mpsc::channel());

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::inputs::{Inputs, one_range};
 use super::submit::Request;
+use crate::record::OutputCodec;
 use crate::spec::{Partitioner, Spec};
-use crate::stage::part::PartCodec;
 use crate::stage::sample::Grain;
 use crate::sys::Result;
 use crate::sys::text::{Text, quoted};
@@ -21,8 +21,8 @@ impl Request {
         let (mapper, output) = (flag("mapper", &recipe.mapper), quoted(&self.output));
         let part = |number: u32| match recipe.codec {
             None => format!("> {output}/part-{number:05}"),
-            Some(PartCodec::Gzip) => format!("| gzip > {output}/part-{number:05}.gz"),
-            Some(PartCodec::Zstd) => format!("| zstd > {output}/part-{number:05}.zst"),
+            Some(OutputCodec::Gzip) => format!("| gzip > {output}/part-{number:05}.gz"),
+            Some(OutputCodec::Zstd) => format!("| zstd > {output}/part-{number:05}.zst"),
         };
         let mut script = String::from("set -e -o pipefail\n");
         let mut line = |text: String| _ = writeln!(script, "{text}");

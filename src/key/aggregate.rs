@@ -131,6 +131,18 @@ impl<'a> Aggregator<'a> {
         Ok(())
     }
 
+    /// Appends the count of a group that has no other aggregate, then its keys.
+    pub fn render_count(&self, group: Padded, mut state: &[u8], out: &mut Buffer) -> Result<()> {
+        put_count(take_count(&mut state).ok_or_else(malformed)?, out);
+        if self.has_label {
+            out.extend(state)
+        } else {
+            self.decode_keys(group, out)
+        }
+        out.push(self.layout.terminator);
+        Ok(())
+    }
+
     /// Appends a line for one entry on its own: the row of a state, or a distinct value under its aggregate's name.
     pub fn describe(&self, entry: Entry, out: &mut Buffer) -> Result<()> {
         let Some((&column, value)) = entry.key.bytes()[entry.head..].split_first() else {
@@ -154,6 +166,16 @@ impl<'a> Aggregator<'a> {
             rest = rest.skip(len);
         }
     }
+}
+
+/// As `uniq -c` does: in seven columns, then a space.
+#[inline(always)]
+pub fn put_count(count: u64, out: &mut Buffer) {
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(count).as_bytes();
+    out.put([b' '; 7], 7usize.saturating_sub(digits.len()));
+    out.extend(digits);
+    out.push(b' ');
 }
 
 fn take_count(state: &mut &[u8]) -> Option<u64> {

@@ -1,25 +1,30 @@
 //! Parses each record once, into an entry.
 
+use md5::{Digest, Md5};
 use twox_hash::XxHash3_64;
 
 use super::fields::Fields;
 use super::layout::Remainder;
 use super::{Aggregator, Batch, Entry, Layout, general, invert, numeric, text, version};
 use crate::bail;
-use crate::spec::{Aggregate, Key, Order, Partitioner, Spec, Ties};
+use crate::spec::{Aggregate, Key, Order, Partitioner, Ranking, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
-use crate::sys::{Error, Result};
+use crate::sys::{Error, Result, shown};
 
 /// Lengths are stored in 32 bits, and a block holds a little more than its last entry.
 const LONGEST_ENTRY: usize = u32::MAX as usize - (16 << 20);
 
+const UNLISTED: u32 = u32::MAX;
+
 /// Where a record stands in the input, which orders ties under `-s` and `-u`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Position {
     pub split: u32,
     /// In bytes, since a thread can know that of its chunk without counting the records before it.
     pub offset: u64,
+    /// From 0. Only a shuffle needs it, and only then is it counted.
+    pub record: u64,
 }
 
 pub struct Encoder<'a> {
@@ -68,14 +73,19 @@ impl<'a> Encoder<'a> {
         batch: &mut Batch,
     ) -> Result<()> {
         let mut record_start = 0;
-        for &end in ends {
+        for (&end, number) in ends.iter().zip(first.record..) {
             let (record, out) = (records.slice(record_start..end - 1), &mut batch.bytes);
             let start = out.len();
-            let (remainder, hashed_end) = if HAS_KEYS { self.encode_group(record, out) } else { (record, start) };
+            let (remainder, hashed_end) = if HAS_KEYS { self.encode_group(record, out)? } else { (record, start) };
             let head = out.len() - start;
             match self.spec.ties {
                 Ties::Record => out.append(remainder),
                 Ties::ReversedRecord => text::encode(remainder, text::flip(true), out),
+                Ties::Shuffled(seed) => {
+                    let both: [u8; 16] = bytemuck::cast([seed.to_le_bytes(), number.to_le_bytes()]);
+                    out.put(twox_hash::XxHash64::oneshot(0, &both).to_be_bytes(), 8);
+                    numeric::put_number(0, number, 0, out);
+                }
                 Ties::InputOrder => {
                     numeric::put_number(0, first.split.into(), 0, out);
                     numeric::put_number(0, first.offset + record_start as u64, 0, out);
@@ -108,7 +118,7 @@ impl<'a> Encoder<'a> {
         let mut record_start = 0;
         for &end in ends {
             let (record, start) = (records.slice(record_start..end - 1), batch.bytes.len());
-            let hashed_end = self.encode_group(record, &mut batch.bytes).1;
+            let hashed_end = self.encode_group(record, &mut batch.bytes)?.1;
             self.partition(record, &mut batch.bytes[start..], hashed_end - start)?;
             let head = batch.bytes.len() - start;
 
@@ -144,7 +154,7 @@ impl<'a> Encoder<'a> {
     /// Appends room for the partition, then the keys. Returns what they leave of the record to be stored, and where in
     /// `out` the keys that are hashed end.
     #[inline(always)]
-    fn encode_group<'r>(&mut self, record: Padded<'r>, out: &mut Buffer) -> (Padded<'r>, usize) {
+    fn encode_group<'r>(&mut self, record: Padded<'r>, out: &mut Buffer) -> Result<(Padded<'r>, usize)> {
         let hashed_keys = if let Partitioner::Hash { keys } = self.spec.partitioner { keys } else { 0 };
         if self.layout.prefix_len > 0 {
             out.put([0; 4], self.layout.prefix_len);
@@ -155,12 +165,18 @@ impl<'a> Encoder<'a> {
         for (index, key) in self.spec.keys.iter().enumerate() {
             let range = self.fields.locate(key, record);
             key_end = range.end;
-            encode_key(key, record.slice(range), &mut self.spare, out);
+            let field = record.slice(range);
+            encode_key(key, field, &mut self.spare, out);
+            if let Some(ranking) = &key.ranking
+                && out.ends_with(&[!text::flip(key.reverse); 4])
+            {
+                return Err(unlisted(ranking, field));
+            }
             if index < hashed_keys {
                 hashed_end = out.len();
             }
         }
-        (if self.layout.lead.is_some() { record.skip(key_end) } else { record }, hashed_end)
+        Ok((if self.layout.lead.is_some() { record.skip(key_end) } else { record }, hashed_end))
     }
 
     /// Fills in the partition at the start of `key`.
@@ -187,6 +203,15 @@ impl<'a> Encoder<'a> {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn unlisted(ranking: &Ranking, key: Padded) -> Error {
+    Error::trouble(format!(
+        "the key '{}' is not in the first column of {}; add it there",
+        excerpt(key.bytes()),
+        shown(&ranking.file)
+    ))
 }
 
 #[cold]
@@ -219,6 +244,13 @@ fn encode_any(key: &Key, field: Padded, out: &mut Buffer) {
         Order::Month => out.push(text::month(field)),
         Order::General => general::encode(field.bytes(), out),
         Order::Version => version::encode(field, out),
+        // GNU sort orders by the same digest, so one --random-source gives the same bytes.
+        Order::Random(salt) => out.extend(&Md5::new_with_prefix(salt).chain_update(field.bytes()).finalize()),
+        // A record with an unlisted value is refused, and a cut at one goes last.
+        Order::Listed => out.put(
+            key.ranking.as_ref().and_then(|ranking| ranking.rank(field.bytes())).unwrap_or(UNLISTED).to_be_bytes(),
+            4,
+        ),
     }
     if key.reverse {
         invert(&mut out[start..]);

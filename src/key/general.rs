@@ -15,16 +15,36 @@ const NEGATIVE: u8 = 3;
 const ZERO: u8 = 4;
 const POSITIVE: u8 = 5;
 
-pub fn encode(text: &[u8], out: &mut Buffer) {
+enum Number<'a> {
+    Finite(Digits<'a>),
+    Infinite,
+    Nan,
+}
+
+/// Whether the number is negative, the number, and what follows it.
+fn parse(text: &[u8]) -> Option<(bool, Number<'_>, &[u8])> {
     let text = &text[text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count()..];
     let (negative, text) = take_sign(text);
-    let starts_with = |word: &[u8]| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    let hexadecimal = || starts_with(b"0x").then(|| Digits::parse(&text[2..], 16, b'p')).flatten();
-    let magnitude = match hexadecimal().or_else(|| Digits::parse(text, 10, b'e')) {
-        Some(digits) => digits.round(),
-        None if starts_with(b"inf") => X87DoubleExtended::INFINITY.to_bits(),
-        None if starts_with(b"nan") => return out.push(if negative { NEGATIVE_NAN } else { NAN }),
-        None => return out.push(NO_NUMBER),
+    let after = |word: &[u8]| {
+        text.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word)).map(|pair| pair.1)
+    };
+    let digits = after(b"0x").and_then(|rest| Digits::parse(rest, 16, b'p')).or_else(|| Digits::parse(text, 10, b'e'));
+    (digits.map(|(digits, rest)| (negative, Number::Finite(digits), rest)))
+        .or_else(|| Some((negative, Number::Infinite, after(b"infinity").or(after(b"inf"))?)))
+        .or_else(|| Some((negative, Number::Nan, after(b"nan")?)))
+}
+
+/// How much of `text` is its number.
+pub fn number_len(text: &[u8]) -> usize {
+    parse(text).map_or(0, |(_, _, rest)| text.len() - rest.len())
+}
+
+pub fn encode(text: &[u8], out: &mut Buffer) {
+    let Some((negative, number, _)) = parse(text) else { return out.push(NO_NUMBER) };
+    let magnitude = match number {
+        Number::Finite(digits) => digits.round(),
+        Number::Infinite => X87DoubleExtended::INFINITY.to_bits(),
+        Number::Nan => return out.push(if negative { NEGATIVE_NAN } else { NAN }),
     };
     if magnitude == 0 {
         return out.push(ZERO);
@@ -53,19 +73,19 @@ struct Digits<'a> {
 }
 
 impl<'a> Digits<'a> {
-    fn parse(text: &'a [u8], radix: u32, exponent_mark: u8) -> Option<Self> {
+    /// Also returns what follows the number.
+    fn parse(text: &'a [u8], radix: u32, exponent_mark: u8) -> Option<(Self, &'a [u8])> {
         let (integer, rest) = take_digits(text, radix);
-        let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), |rest| take_digits(rest, radix));
+        let (fraction, mut rest) = rest.strip_prefix(b".").map_or((&[][..], rest), |rest| take_digits(rest, radix));
         let mut exponent = 0;
-        if rest.first().is_some_and(|mark| mark.eq_ignore_ascii_case(&exponent_mark)) {
-            let (negative, rest) = take_sign(&rest[1..]);
-            let size = take_digits(rest, 10)
-                .0
-                .iter()
-                .fold(0, |size, digit| (size * 10 + i64::from(digit - b'0')).min(1 << 40));
-            exponent = if negative { -size } else { size };
+        if rest.first().is_some_and(|mark| mark.eq_ignore_ascii_case(&exponent_mark))
+            && let (negative, unsigned) = take_sign(&rest[1..])
+            && let (digits @ [_, ..], after) = take_digits(unsigned, 10)
+        {
+            let size = digits.iter().fold(0, |size, digit| (size * 10 + i64::from(digit - b'0')).min(1 << 40));
+            (exponent, rest) = (if negative { -size } else { size }, after);
         }
-        (integer.len() + fraction.len() > 0).then_some(Self { radix, integer, fraction, exponent })
+        (integer.len() + fraction.len() > 0).then_some((Self { radix, integer, fraction, exponent }, rest))
     }
 
     /// The bits of the nearest float.

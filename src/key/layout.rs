@@ -35,7 +35,7 @@ impl Layout {
             _ if is_aggregated => Remainder::Payload,
             Ties::Record => Remainder::Tail,
             Ties::ReversedRecord => Remainder::ReversedTail,
-            Ties::InputOrder => Remainder::Payload,
+            Ties::InputOrder | Ties::Shuffled(_) => Remainder::Payload,
         };
         Self {
             prefix_len: (u32::BITS - (spec.partitions - 1).leading_zeros()).div_ceil(8) as usize,

@@ -8,6 +8,7 @@ pub mod cuts;
 mod decimal;
 mod encoder;
 mod entry;
+mod explain;
 mod fields;
 mod general;
 mod layout;
@@ -15,10 +16,11 @@ mod numeric;
 mod text;
 mod version;
 
-pub use aggregate::Aggregator;
+pub use aggregate::{Aggregator, put_count};
 pub use batch::Batch;
 pub use encoder::{Encoder, Position};
 pub use entry::{Entry, put_length, take_length};
+pub use explain::explain;
 pub use layout::Layout;
 
 use crate::sys::bytes::Padded;

@@ -5,6 +5,7 @@ use wide::u8x16;
 use super::{invert, past_blanks};
 use crate::sys::bytes::{Buffer, Padded};
 
+const UNITS: &[u8] = b"KMGTPEZYRQ";
 const ZERO: u8 = 0x80;
 const LONG_INTEGER: u8 = ZERO + 9;
 /// Twice an integer of this many digits, plus one, fits in 64 bits.
@@ -146,7 +147,7 @@ pub fn encode(text: Padded, flip: u8, out: &mut Buffer) {
 pub fn encode_human(text: Padded, flip: u8, out: &mut Buffer) {
     let number = Decimal::parse(text);
     let unit = text.bytes().get(number.end).map(|&unit| if unit == b'k' { b'K' } else { unit });
-    let rank = b"KMGTPEZYRQ".iter().position(|&known| Some(known) == unit).filter(|_| !number.is_zero());
+    let rank = UNITS.iter().position(|&known| Some(known) == unit).filter(|_| !number.is_zero());
     let rank = rank.map_or(0, |index| index as u8 + 1);
     out.push(if number.negative { ZERO - rank } else { ZERO + rank } ^ flip);
     number.encode(flip, out);
@@ -157,4 +158,11 @@ pub fn encode_digits(text: Padded, start: usize, out: &mut Buffer) -> usize {
     let (integer, end) = parse_integer(text, start);
     integer.encode(false, 0, out);
     end
+}
+
+/// How much of `text` is its number, with the unit if `has_unit`. Nothing is, unless it has a digit.
+pub fn number_len(text: Padded, has_unit: bool) -> usize {
+    let (end, bytes) = (Decimal::parse(text).end, text.bytes());
+    let is_unit = |unit: &u8| has_unit && (UNITS.contains(unit) || *unit == b'k');
+    if bytes[..end].iter().any(u8::is_ascii_digit) { end + usize::from(bytes.get(end).is_some_and(is_unit)) } else { 0 }
 }

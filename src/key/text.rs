@@ -38,6 +38,16 @@ pub fn decode(encoded: Padded, flip: u8, out: &mut Buffer) {
 /// Returns where it stopped.
 #[inline(always)]
 fn copy_ordinary(from: Padded, mut at: usize, view: u8, flip: u8, out: &mut Buffer) -> usize {
+    // Long text goes four vectors to a test.
+    while from.len() - at > 64 {
+        let lanes: [u8x16; 4] = bytemuck::cast(from.load::<64>(at));
+        let least = lanes.iter().fold(u8x16::splat(0xFF), |least, &lane| least.min(lane ^ u8x16::splat(view)));
+        if (least & u8x16::splat(!ESCAPE)).simd_eq(u8x16::splat(0)).to_bitmask() != 0 {
+            break;
+        }
+        out.put(bytemuck::cast::<_, [u8; 64]>(lanes.map(|lane| lane ^ u8x16::splat(flip))), 64);
+        at += 64;
+    }
     loop {
         let lane = u8x16::from_array(from.load(at));
         let special = ((lane ^ u8x16::splat(view)) & u8x16::splat(!ESCAPE)).simd_eq(u8x16::splat(0)).to_bitmask();

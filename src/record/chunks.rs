@@ -1,11 +1,31 @@
 //! Hands out the records of a row of sources, a chunk of whole records at a time.
 
-use super::{Input, LONGEST_RECORD, Source};
+use super::{Header, Input, LONGEST_RECORD, Source};
 use crate::bail;
 use crate::spec::Framing;
 use crate::sys::Result;
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Counter;
+
+/// How inputs are read. By default they are decompressed, and have no header.
+#[derive(Default)]
+pub struct Reading {
+    pub keeps_compressed: bool,
+    pub header: Header,
+}
+
+impl Reading {
+    pub fn usual() -> &'static Self {
+        static USUAL: std::sync::LazyLock<Reading> = std::sync::LazyLock::new(Reading::default);
+        &USUAL
+    }
+
+    /// Also returns how many lines the input's header had.
+    pub fn open<'a>(&self, input: &Input, framing: Framing, progress: &'a Counter) -> Result<(Source<'a>, u64)> {
+        let mut source = input.open(!self.keeps_compressed, progress)?;
+        self.header.strip(&mut source, framing).map(|lines| (source, lines))
+    }
+}
 
 /// Every record comes out terminated, also the last of a source that lacked its terminator.
 pub struct Chunks<'a> {
@@ -19,8 +39,8 @@ pub struct Chunks<'a> {
 
 impl<'a> Chunks<'a> {
     /// Opens each input when its turn comes.
-    pub fn of_inputs(framing: Framing, inputs: &'a [Input], decompress: bool, progress: &'a Counter) -> Self {
-        let waiting = Box::new(inputs.iter().map(move |input| input.open(decompress, progress)));
+    pub fn of_inputs(framing: Framing, inputs: &'a [Input], reading: &'a Reading, progress: &'a Counter) -> Self {
+        let waiting = Box::new(inputs.iter().map(move |input| Ok(reading.open(input, framing, progress)?.0)));
         Self { framing, waiting, source: None, ahead: Buffer::default(), ended: false }
     }
 

@@ -65,9 +65,9 @@ impl Budget {
         (self.buffer_size() / 1024).clamp(4 << 10, BLOCK_SIZE)
     }
 
-    /// For each of a thread's two hash tables. A larger one would miss the cache as often as the sort does.
+    /// For a thread's hash tables. A larger one would miss the cache as often as the sort does.
     pub(super) fn table_size(&self) -> usize {
-        (self.buffer_size() / 16).clamp(64 << 10, super::table::LARGEST)
+        (self.buffer_size() / 8).clamp(128 << 10, super::table::LARGEST)
     }
 
     /// Gives `parts` equal shares, each for one thread.

@@ -125,6 +125,20 @@ impl SortedBuffer {
         (if layout.counts_copies() { self.0.distinct } else { self.all().len() }) as u64
     }
 
+    /// The entries of the first `groups` groups, if they take so little that a copy fits the budget's reserve.
+    pub(super) fn first(&self, layout: Layout, groups: u64) -> Option<Batch> {
+        let (mut batch, mut seen) = (Batch::new(1), 0);
+        let fits = |batch: &Batch| SortBuffer::cost(batch, batch.places()) <= self.0.limit / 8;
+        let take = |entry: Entry, shared| {
+            seen += u64::from(batch.is_empty() || !layout.continues(entry, shared));
+            if seen <= groups {
+                batch.push(entry, 0);
+            }
+            Ok(seen <= groups && fits(&batch))
+        };
+        self.all().drain(layout, take).ok().filter(|()| fits(&batch)).map(|()| batch)
+    }
+
     /// No entry is longer.
     pub(super) fn longest(&self) -> usize {
         self.0.longest

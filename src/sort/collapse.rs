@@ -41,13 +41,17 @@ struct Onward<'a> {
 
 impl<'a> Collapser<'a> {
     pub fn new(engine: Engine<'a>) -> Self {
-        let (aggregator, table) = (Aggregator::of(engine.spec), || Table::new(engine.budget.table_size()));
-        let [counted, batch, spare] = [0; 3].map(|_| Batch::new(engine.budget.batch_size()));
-        let (encoder, states) =
-            (Encoder::new(engine.spec, engine.layout), aggregator.map(|aggregator| (aggregator, table())));
+        let aggregator = Aggregator::of(engine.spec);
         // Whole lines need no encoding, and their repeats sort as fast as they hash.
         let counts_records = engine.layout.counts_copies() && !engine.spec.keys.is_empty();
-        let repeats = aggregator.map_or(counts_records, |aggregator| aggregator.only_counts()).then(table);
+        let counts_records = aggregator.map_or(counts_records, |aggregator| aggregator.only_counts());
+        // Where both tables are used, the first takes most of what there is to gain.
+        let size = engine.budget.table_size();
+        let states_size = if counts_records && aggregator.is_some() { size / 8 } else { size };
+        let repeats = counts_records.then(|| Table::new(size - size / 8));
+        let [counted, batch, spare] = [0; 3].map(|_| Batch::new(engine.budget.batch_size()));
+        let encoder = Encoder::new(engine.spec, engine.layout);
+        let states = aggregator.map(|aggregator| (aggregator, Table::new(states_size)));
         Self {
             repeats,
             ends: Vec::new(),
@@ -122,11 +126,7 @@ impl Onward<'_> {
         let mut done = 0;
         while done < self.text.len() {
             // Where copies can be counted, a record's position is no part of its entry.
-            done += self.encoder.encode(
-                self.text.padded().skip(done),
-                Position { split: 0, offset: 0 },
-                &mut self.spare,
-            )?;
+            done += self.encoder.encode(self.text.padded().skip(done), Position::default(), &mut self.spare)?;
         }
         let mut counts = counted.places().map(|place| u64::from_le_bytes(counted.entry(place).payload.load(0)));
         let mut payload = Buffer::default();

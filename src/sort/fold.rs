@@ -1,7 +1,7 @@
 //! What becomes of entries with equal keys, on their way from a sorted buffer or a merge.
 
-use super::sink::Sink;
-use crate::key::{Aggregator, Entry, Layout};
+use super::sink::{Form, Sink};
+use crate::key::{Aggregator, Entry, Layout, put_count};
 use crate::spill::Drain;
 use crate::sys::Result;
 use crate::sys::bytes::Buffer;
@@ -83,6 +83,7 @@ impl<S: Sink> Sink for MergedStates<'_, S> {
 /// Prints a row for each group of merged states, counting the distinct values that follow its state.
 pub struct Rows<'a> {
     aggregator: Aggregator<'a>,
+    form: Form,
     group: Buffer,
     state: Buffer,
     distinct: Vec<u64>,
@@ -92,14 +93,16 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(aggregator: Aggregator<'a>, size: usize, drain: Drain<'a>) -> Self {
+    pub fn new(aggregator: Aggregator<'a>, form: Form, size: usize, drain: Drain<'a>) -> Self {
         let (group, state, out) = Default::default();
-        Self { aggregator, group, state, distinct: vec![0; aggregator.aggregates.len()], out, size, drain }
+        Self { aggregator, form, group, state, distinct: vec![0; aggregator.aggregates.len()], out, size, drain }
     }
 
     fn end_group(&mut self) -> Result<()> {
-        if !self.group.is_empty() {
-            self.aggregator.render(self.group.padded(), &self.state, &self.distinct, &mut self.out)?;
+        match self.form {
+            _ if self.group.is_empty() => {}
+            Form::Counts => self.aggregator.render_count(self.group.padded(), &self.state, &mut self.out)?,
+            _ => self.aggregator.render(self.group.padded(), &self.state, &self.distinct, &mut self.out)?,
         }
         self.distinct.fill(0);
         if self.out.len() >= self.size { (self.drain)(&mut self.out) } else { Ok(()) }
@@ -121,6 +124,55 @@ impl Sink for Rows<'_> {
 
     fn finish(&mut self) -> Result<()> {
         self.end_group()?;
+        (self.drain)(&mut self.out)
+    }
+}
+
+/// Prints each run of records that are the same bytes once, after its length.
+pub struct CountedRecords<'a> {
+    layout: Layout,
+    held: Buffer,
+    count: u64,
+    record: Buffer,
+    out: Buffer,
+    size: usize,
+    drain: Drain<'a>,
+}
+
+impl<'a> CountedRecords<'a> {
+    pub fn new(layout: Layout, size: usize, drain: Drain<'a>) -> Self {
+        let (held, record, out) = Default::default();
+        Self { layout, held, count: 0, record, out, size, drain }
+    }
+
+    #[inline(always)]
+    fn release(&mut self) -> Result<()> {
+        if self.count > 0 {
+            put_count(std::mem::take(&mut self.count), &mut self.out);
+            self.out.append(self.held.padded());
+        }
+        if self.out.len() >= self.size { (self.drain)(&mut self.out) } else { Ok(()) }
+    }
+}
+
+impl Sink for CountedRecords<'_> {
+    const NEEDS_SHARED: bool = false;
+
+    #[inline(always)]
+    fn push(&mut self, entry: Entry, _: usize) -> Result<()> {
+        self.record.clear();
+        self.layout.render(entry, &mut self.record);
+        // Both end in their only terminator, so neither is the start of the other.
+        if self.record.padded().shared_with(self.held.padded(), 0) < self.record.len() {
+            self.release()?;
+            std::mem::swap(&mut self.held, &mut self.record);
+        }
+        self.count += 1 + self.layout.further_copies(entry);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.release()?;
         (self.drain)(&mut self.out)
     }
 }

@@ -12,6 +12,7 @@ use super::buffer::{SortBuffer, SortedBuffer};
 use super::collapse::Collapser;
 use crate::key::{Batch, Position};
 use crate::record::Chunks;
+use crate::spec::Ties;
 use crate::sys::bytes::Buffer;
 use crate::sys::threads::{into_inner, lock, on_threads, wait_while};
 use crate::sys::{Error, Result};
@@ -41,6 +42,8 @@ pub struct Intake<'a> {
     size: Option<u64>,
     /// Whether buffers left at the end will be merged from memory.
     keeps_last_runs: bool,
+    /// If no more than this many records of the result are wanted.
+    pub(super) limit: Option<u64>,
     bytes_read: u64,
     pool: Mutex<Pool>,
     pool_changed: Condvar,
@@ -64,12 +67,23 @@ struct Pool {
 struct Reader<'a> {
     chunks: Chunks<'a>,
     offset: u64,
+    records: u64,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(engine: Engine<'a>, split: u32, size: Option<u64>) -> Self {
         let (pool, pool_changed, long_record_turn) = Default::default();
-        Self { engine, split, size, keeps_last_runs: false, bytes_read: 0, pool, pool_changed, long_record_turn }
+        Self {
+            engine,
+            split,
+            size,
+            keeps_last_runs: false,
+            limit: None,
+            bytes_read: 0,
+            pool,
+            pool_changed,
+            long_record_turn,
+        }
     }
 
     pub(super) fn keeping_last_runs(self) -> Self {
@@ -83,7 +97,7 @@ impl<'a> Intake<'a> {
         if chunks.is_decompressing() {
             self.size = None;
         }
-        let reader = Mutex::new(Reader { chunks, offset: self.bytes_read });
+        let reader = Mutex::new(Reader { chunks, offset: self.bytes_read, records: lock(&self.pool).tally.records });
         on_threads(threads, || {
             let mut worker = Worker { intake: self, spill, buffer: None, bytes_read: 0, bytes_held: 0 };
             worker.run(&reader, is_last).inspect_err(|_| self.update(|pool| pool.cancelled = true))
@@ -175,6 +189,18 @@ impl<'a> Intake<'a> {
             let size = self.next_size(&pool).max(least);
             drop(pool);
             self.pool_changed.notify_all();
+            let wanted = self
+                .limit
+                .filter(|_| least <= oldest.size() / 4)
+                .and_then(|limit| oldest.first(self.engine.layout, limit));
+            if let Some(wanted) = wanted {
+                // The rest can never be in the result, so the buffer makes room without a spill.
+                let mut buffer = oldest.recycle();
+                buffer.has_copies = true;
+                buffer.insert(&wanted, wanted.places().start);
+                pool = lock(&self.pool);
+                break buffer;
+            }
             self.spill(&oldest, spill)?;
             if oldest.size() >= least && oldest.size().abs_diff(size) <= size / 8 {
                 pool = lock(&self.pool);
@@ -223,12 +249,20 @@ impl Worker<'_, '_> {
             }
             let offset = turn.offset;
             turn.offset += chunk.len() as u64;
+            let (spec, first_record, taken) = (self.intake.engine.spec, turn.records, collapser.records);
+            if let Ties::Shuffled(_) = spec.ties {
+                turn.records += memchr::memchr_iter(spec.framing.terminator(), &chunk).count() as u64;
+            }
             let is_long = chunk.len() > 2 * budget.io_size() + budget.long_record();
             let turn = is_long.then_some(turn);
 
             let mut done = 0;
             while done < chunk.len() {
-                let position = Position { split: self.intake.split, offset: offset + done as u64 };
+                let position = Position {
+                    split: self.intake.split,
+                    offset: offset + done as u64,
+                    record: first_record + collapser.records - taken,
+                };
                 done += collapser.take(chunk.padded().skip(done), position, &mut |batch, has_copies| {
                     self.insert(batch, has_copies)
                 })?;

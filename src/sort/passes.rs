@@ -50,6 +50,7 @@ impl Engine<'_> {
     }
 
     pub(super) fn merge_to_scratch(&self, stored: Vec<Segment>, memory: usize) -> Result<Segment> {
+        self.counters.extra_merges.add(1);
         let runs = Runs { stored, buffers: &[] };
         self.write_run(|form, writer| self.merge_pass(runs, memory, (form, &self.counters.merging), writer))
     }

@@ -4,7 +4,7 @@ use super::tree::{Cursor, KeyRange, Merge};
 use super::{Engine, Form};
 use crate::bail;
 use crate::key::{Batch, Encoder, Entry, Layout, Position};
-use crate::record::{Chunks, Input};
+use crate::record::{Chunks, Input, Reading};
 use crate::spec::Fold;
 use crate::sys::bytes::Buffer;
 use crate::sys::error::excerpt;
@@ -23,30 +23,28 @@ struct TextReader<'a> {
     chunk: Buffer,
     chunk_size: usize,
     done: usize,
+    header_lines: u64,
     position: Position,
     encoder: Encoder<'a>,
 }
 
 impl<'a> TextReader<'a> {
-    fn new(engine: &Engine<'a>, input: &'a Input, number: usize, decompress: bool, chunk_size: usize) -> Self {
-        Self {
-            chunks: Chunks::of_inputs(
-                engine.spec.framing,
-                std::slice::from_ref(input),
-                decompress,
-                &engine.counters.reading.done,
-            ),
+    fn open(engine: &Engine<'a>, input: &Input, number: usize, reading: &Reading, chunk_size: usize) -> Result<Self> {
+        let (source, header_lines) = reading.open(input, engine.spec.framing, &engine.counters.reading.done)?;
+        Ok(Self {
+            chunks: Chunks::of_source(engine.spec.framing, source),
             chunk: Buffer::default(),
             chunk_size,
             done: 0,
-            position: Position { split: number as u32, offset: 0 },
+            header_lines,
+            position: Position { split: number as u32, ..Position::default() },
             encoder: Encoder::new(engine.spec, engine.layout),
-        }
+        })
     }
 
     /// Adds the next entries to `batch`, and returns the line number of the first. There are none at the end.
     fn fill(&mut self, batch: &mut Batch) -> Result<u64> {
-        let first_line = self.encoder.records + 1;
+        let first_line = self.header_lines + self.encoder.records + 1;
         if self.done == self.chunk.len() {
             self.done = 0;
             if !self.chunks.next(&mut self.chunk, self.chunk_size)? {
@@ -102,8 +100,8 @@ impl Cursor for TextCursor<'_> {
 
 impl Engine<'_> {
     /// Under `-u`, equal keys are out of order too.
-    pub fn check(&self, input: &Input, decompress: bool) -> Result<Option<Disorder>> {
-        let mut reader = TextReader::new(self, input, 0, decompress, self.budget.io_size());
+    pub fn check(&self, input: &Input, reading: &Reading) -> Result<Option<Disorder>> {
+        let mut reader = TextReader::open(self, input, 0, reading, self.budget.io_size())?;
         let mut batch = Batch::new(self.budget.batch_size());
         loop {
             batch.advance();
@@ -114,14 +112,18 @@ impl Engine<'_> {
             for (place, line) in batch.places().zip(first_line..) {
                 let entry = batch.entry(place);
                 let (shared, is_less) = compare(batch.entry(place - 1), entry);
-                if is_less || (self.spec.fold == Fold::Unique && line > 1 && self.layout.continues(entry, shared)) {
+                if is_less
+                    || (self.spec.fold == Fold::Unique
+                        && line > reader.header_lines + 1
+                        && self.layout.continues(entry, shared))
+                {
                     return Ok(Some(Disorder { line, record: self.layout.record(entry) }));
                 }
             }
         }
     }
 
-    pub fn merge_text(&self, inputs: &[Input], decompress: bool, outlet: &mut dyn Outlet) -> Result<()> {
+    pub fn merge_text(&self, inputs: &[Input], reading: &Reading, outlet: &mut dyn Outlet) -> Result<()> {
         let layout = if self.spec.keys.is_empty() { self.layout } else { self.layout.with_record_in_payload() };
         let engine = Engine { layout, ..*self };
         let (memory, batch_size) = (self.budget.merge_memory(0), self.budget.batch_size());
@@ -131,11 +133,16 @@ impl Engine<'_> {
 
         let merge = |first: usize, form: Form, outlet: &mut dyn Outlet| {
             let cursors = inputs.iter().enumerate().skip(first).take(fan_in).map(|(number, input)| {
-                let reader = TextReader::new(&engine, input, number, decompress, chunk_size);
+                let reader = TextReader::open(&engine, input, number, reading, chunk_size)?;
                 let (has_keys, unchecked) = (!self.spec.keys.is_empty(), Batch::new(batch_size));
-                Box::new(TextCursor { input, reader, layout, has_keys, unchecked }) as _
+                Ok(Box::new(TextCursor { input, reader, layout, has_keys, unchecked }) as _)
             });
-            engine.pour_into(&mut Merge::new(cursors, &KeyRange::default(), batch_size), form, outlet)
+            let (everything, cursors) = (KeyRange::default(), cursors.collect::<Result<Vec<Box<dyn Cursor>>>>()?);
+            engine.pour_into(
+                &mut Merge::new(cursors.into_iter().map(|cursor| cursor as _), &everything, batch_size),
+                form,
+                outlet,
+            )
         };
         if inputs.len() <= fan_in {
             return merge(0, Form::Records, outlet);

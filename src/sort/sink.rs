@@ -3,7 +3,7 @@
 //! A spill and a merge both end here, so a fold is written once. Sinks are chosen once for a whole run or range.
 
 use super::Engine;
-use super::fold::{FirstOfGroup, MergedStates, Rows};
+use super::fold::{CountedRecords, FirstOfGroup, MergedStates, Rows};
 use crate::key::{Aggregator, Entry, Layout};
 use crate::spec::Fold;
 use crate::spill::{BlockEncoder, Drain};
@@ -30,6 +30,8 @@ pub trait Feed {
 #[derive(Clone, Copy)]
 pub enum Form {
     Records,
+    /// Each record or key once, after its count, as `uniq -c` prints it.
+    Counts,
     /// For a [`crate::spill::SpillWriter`].
     Blocks {
         size: usize,
@@ -44,8 +46,9 @@ impl Engine<'_> {
             self.counters.begin_output();
             return match Aggregator::of(self.spec) {
                 Some(aggregator) => {
-                    run(entries, layout, MergedStates::new(aggregator, Rows::new(aggregator, size, drain)))
+                    run(entries, layout, MergedStates::new(aggregator, Rows::new(aggregator, form, size, drain)))
                 }
+                None if matches!(form, Form::Counts) => run(entries, layout, CountedRecords::new(layout, size, drain)),
                 None => self.fold_records(entries, Renderer { layout, out: Buffer::default(), size, drain }),
             };
         };

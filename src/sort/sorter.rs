@@ -41,6 +41,12 @@ impl<'a> Sorter<'a> {
         }
     }
 
+    /// With a `limit`, the result is right only as far as that many records.
+    pub fn wanting_first(mut self, limit: Option<u64>) -> Self {
+        self.intake.limit = limit;
+        self
+    }
+
     pub fn absorb(&mut self, chunks: Chunks, is_last: bool) -> Result<()> {
         self.intake.absorb(chunks, is_last, &|buffer| self.scratch_runs.spill(buffer))
     }

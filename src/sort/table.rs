@@ -13,7 +13,7 @@ use crate::sys::memory::{Arena, prefetch};
 /// A slot has the top bits of the hash over an entry's place in `packed`, or is zero.
 const PLACE_BITS: u32 = 24;
 const PLACE_MASK: u32 = (1 << PLACE_BITS) - 1;
-pub const LARGEST: usize = 1 << (PLACE_BITS - 1);
+pub const LARGEST: usize = 1 << PLACE_BITS;
 
 /// Each entry follows its key's length. This bit of the length marks one that has been replaced.
 const STALE: u32 = 1 << 31;

@@ -1,10 +1,14 @@
 //! One sort key, and GNU sort's `-k` notation for it.
 
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::bail;
+use crate::sys::text::Text;
 use crate::sys::{Result, shown};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +21,37 @@ pub struct Key {
     pub fold_case: bool,
     pub filter: Option<Filter>,
     pub reverse: bool,
+    /// With the order [`Order::Listed`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<Ranking>,
+}
+
+/// The values that a key may have, and the order that they go in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ranking {
+    /// Where the list came from, for messages.
+    pub file: Text,
+    pub ranks: BTreeMap<Text, u32>,
+}
+
+impl Ranking {
+    /// From the first column of each line. It ends at a tab, or in a line without one, at a space.
+    pub fn parse(file: Text, lines: &[u8]) -> Self {
+        let lines = lines.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(lines).split(|byte| b"\r\n".contains(byte));
+        let values = lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).filter_map(|line| {
+            let separator = if line.contains(&b'\t') { b'\t' } else { b' ' };
+            line.split(move |&byte| byte == separator).next()
+        });
+        let mut ranks = BTreeMap::new();
+        values.zip(0..).for_each(|(value, rank)| _ = ranks.entry(Text::from_bytes(value.trim_ascii())).or_insert(rank));
+        Self { file, ranks }
+    }
+
+    /// Blanks around the key, which lead every field but the first unless there is a separator, do not count.
+    pub fn rank(&self, key: &[u8]) -> Option<u32> {
+        self.ranks.get(OsStr::from_bytes(key.trim_ascii())).copied()
+    }
 }
 
 /// The first or last byte of a key, counted from 1.
@@ -39,6 +74,9 @@ pub enum Order {
     Human,
     Month,
     Version,
+    /// By a hash of the key after this salt.
+    Random([u8; 16]),
+    Listed,
 }
 
 /// Which bytes of a key take part in comparisons.
@@ -69,10 +107,11 @@ impl KeyOptions {
     fn order(&self) -> Result<Order> {
         let orders: Vec<_> = ORDER_LETTERS.iter().filter(|(letter, _)| self.has(*letter)).map(|pair| pair.1).collect();
         match orders[..] {
+            [] | [Order::Version] if self.has('R') => Ok(Order::Random([0; 16])),
             [] => Ok(Order::Text),
-            [order] if order == Order::Version || self.filter().is_none() => Ok(order),
+            [order] if order == Order::Version || (self.filter().is_none() && !self.has('R')) => Ok(order),
             _ => {
-                let letters: String = "dghiMnV".chars().filter(|&letter| self.has(letter)).collect();
+                let letters: String = "dghiMnRV".chars().filter(|&letter| self.has(letter)).collect();
                 bail!("options '-{letters}' are incompatible; give each key one way to compare")
             }
         }
@@ -93,7 +132,7 @@ impl Key {
         let edges = parse_edge(start, 1)
             .and_then(|start| Some((start, end.map_or(Some(None), |end| parse_edge(end, 0).map(Some))?)));
         let Some(((mut start, start_letters), end)) = edges else {
-            bail!("invalid key '{}'; write F[.C][OPTS][,F[.C][OPTS]], with OPTS from bdfghiMnrV", shown(text));
+            bail!("invalid key '{}'; write F[.C][OPTS][,F[.C][OPTS]], with OPTS from bdfghiMnRrV", shown(text));
         };
         let (mut end, end_letters) = end.unzip();
         let mut options = KeyOptions(format!("{start_letters}{}", end_letters.unwrap_or_default()));
@@ -104,7 +143,8 @@ impl Key {
             }
         }
         let (order, filter) = (options.order()?, options.filter());
-        let key = Self { start, end, order, fold_case: options.has('f'), filter, reverse: options.has('r') };
+        let key =
+            Self { start, end, order, fold_case: options.has('f'), filter, reverse: options.has('r'), ranking: None };
         if !key.is_valid() {
             bail!("invalid key '{}'; fields and bytes are counted from 1", shown(text));
         }
@@ -134,7 +174,7 @@ impl Key {
 fn parse_edge(text: &str, default_byte: usize) -> Option<(KeyEdge, &str)> {
     let (field, rest) = parse_count(text)?;
     let (byte, letters) = rest.strip_prefix('.').map_or(Some((default_byte, rest)), parse_count)?;
-    let known = letters.chars().all(|letter| "bdfghiMnrV".contains(letter));
+    let known = letters.chars().all(|letter| "bdfghiMnRrV".contains(letter));
     known.then_some((KeyEdge { field, byte, skip_blanks: letters.contains('b') }, letters))
 }
 

@@ -6,7 +6,7 @@ mod key;
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::Aggregate;
-pub use key::{Filter, Key, KeyEdge, KeyOptions, Order};
+pub use key::{Filter, Key, KeyEdge, KeyOptions, Order, Ranking};
 
 use crate::bail;
 use crate::sys::Result;
@@ -43,6 +43,8 @@ pub enum Ties {
     Record,
     ReversedRecord,
     InputOrder,
+    /// By chance, from this seed and the record's number.
+    Shuffled(u64),
 }
 
 /// What becomes of records whose keys are equal.
@@ -132,6 +134,8 @@ impl Spec {
             _ => format!("-t {}", quoted(&Text::from_bytes([byte]))),
         }));
         flags.extend(self.keys.iter().map(|key| format!("-k{key}")));
+        let rankings = self.keys.iter().zip(1..).filter_map(|(key, number)| Some((number, key.ranking.as_ref()?)));
+        flags.extend(rankings.map(|(number, ranking)| format!("--key-order {number}:{}", quoted(&ranking.file))));
         let switches = [
             (self.framing == Framing::Nul, "-z"),
             (self.ties == Ties::ReversedRecord, "-r"),

@@ -7,7 +7,7 @@ use super::combine::{self, combine};
 use super::{Counting, SPILL_FORM, counter};
 use crate::bail;
 use crate::record::split::Split;
-use crate::record::{Chunks, Input, Source};
+use crate::record::{Chunks, Input, Reading, Source};
 use crate::sort::{Budget, Engine, Intake, Resources, SortedBuffer, Sorter, Tally};
 use crate::spec::{Framing, Spec};
 use crate::spill::folder::SpillFolder;
@@ -37,7 +37,7 @@ impl MapSource {
     ) -> Result<u32> {
         let progress = &counters.reading.done;
         let Some(mapper) = &self.mapper else {
-            return absorb(Chunks::of_inputs(framing, &self.inputs, true, progress), true).map(|()| 0);
+            return absorb(Chunks::of_inputs(framing, &self.inputs, Reading::usual(), progress), true).map(|()| 0);
         };
         let mut crc = crc32fast::Hasher::new();
         // A mapper never spans files, so that MR_INPUT_FILE is right for every record.
@@ -45,7 +45,7 @@ impl MapSource {
             let feed = |mapper_input: &mut dyn Outlet| {
                 let mut counted = Counting::new(mapper_input, framing);
                 let fed = super::copy_records(
-                    Chunks::of_inputs(framing, std::slice::from_ref(input), true, progress),
+                    Chunks::of_inputs(framing, std::slice::from_ref(input), Reading::usual(), progress),
                     &mut counted,
                 );
                 counters.tally(counter::MAP_INPUT_RECORDS, counted.records);

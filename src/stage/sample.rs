@@ -92,7 +92,7 @@ impl Sampler<'_> {
             return Ok(Cut { key: cuts::encode(spec, keys, &line), line });
         }
         let mut batch = Batch::new(64);
-        Encoder::new(spec, Layout::of(spec)).encode(terminated, Position { split: 0, offset: 0 }, &mut batch)?;
+        Encoder::new(spec, Layout::of(spec)).encode(terminated, Position::default(), &mut batch)?;
         let key = batch.key(1).bytes();
         Ok(Cut { key: Text::from_bytes(&key[..key.len().min(cuts::LONGEST_CUT)]), line: Vec::new() })
     }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::sample::Sampler;
-use crate::record::Chunks;
 use crate::record::split::{self, Split};
+use crate::record::{Chunks, Reading};
 use crate::spec::Framing;
 use crate::sys::Result;
 use crate::sys::counters::Counter;
@@ -26,5 +26,8 @@ pub fn sample(paths: &[PathBuf], sampler: &Sampler) -> Result<Vec<Vec<u8>>> {
 }
 
 pub fn cat(split: &Split, outlet: &mut dyn Outlet) -> Result<()> {
-    super::copy_records(Chunks::of_inputs(split.framing, &split.inputs(), true, &Counter::default()), outlet)
+    super::copy_records(
+        Chunks::of_inputs(split.framing, &split.inputs(), Reading::usual(), &Counter::default()),
+        outlet,
+    )
 }

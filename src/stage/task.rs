@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::map::{self, MapSource};
 use super::merge::{self, MergeTask};
-use super::part::{self, PartCodec, PartSum};
+use super::part::{self, PartSum};
 use super::{counter, reduce};
-use crate::record::Input;
 use crate::record::split::Split;
+use crate::record::{Input, OutputCodec};
 use crate::sort::{Budget, Engine, Resources};
 use crate::spec::{Fold, Spec};
 use crate::spill::{Compression, PackedSegment, SpillSet};
@@ -42,7 +42,7 @@ pub struct Recipe {
     pub reducer: Option<Text>,
     /// Each map's output is a part, unsorted.
     pub map_only: bool,
-    pub codec: Option<PartCodec>,
+    pub codec: Option<OutputCodec>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -176,7 +176,7 @@ impl Task {
     fn map_only(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
         let (framing, counters) = (self.recipe.spec.framing, &*resources.counters);
         super::probe(&source.inputs, &counters.reading)?;
-        let sum = part::write(self.output.path(), (self.recipe.codec, framing), counters, |part| {
+        let sum = part::write(self.output.path(), &self.recipe, resources, |part| {
             source.read(framing, counters, |chunks, _| super::copy_records(chunks, part))?;
             source.tally(part.records, part.bytes, counters);
             Ok(())
@@ -202,7 +202,7 @@ impl Task {
         }
         resources.counters.tally(counter::MERGED_RECORDS, segments.iter().map(|segment| segment.totals.records).sum());
         let (engine, reducer) = (Engine::new(&self.recipe.spec, resources), command("reducer", &self.recipe.reducer));
-        let sum = part::write(self.output.path(), (self.recipe.codec, engine.spec.framing), engine.counters, |part| {
+        let sum = part::write(self.output.path(), &self.recipe, resources, |part| {
             reduce::reduce_partition(engine, partition, segments, reducer.as_ref(), part)
         })?;
         Ok(TaskResult { part: Some(sum), ..TaskResult::default() })

@@ -38,6 +38,7 @@ pub struct Counters {
     /// The last merge.
     pub writing: Gauge,
     pub runs_spilled: Counter,
+    pub extra_merges: Counter,
     tallies: Mutex<BTreeMap<&'static str, u64>>,
     output: Mutex<OutputState>,
 }

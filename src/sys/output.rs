@@ -94,7 +94,7 @@ impl Output {
     /// Whether the bytes go to a file, and not to something that may be showing them on a terminal.
     pub fn is_file(&self) -> bool {
         match &self.kind {
-            Kind::Stream(stream) => stream.0.metadata().is_ok_and(|status| status.is_file()),
+            Kind::Stream(stream) => stream.file.metadata().is_ok_and(|status| status.is_file()),
             Kind::Unopened(_) => false,
             Kind::New(_) | Kind::Synced(..) => true,
         }
@@ -121,7 +121,7 @@ impl Output {
         self.write(&[])?;
         let failed = || format!("cannot write {}", self.name);
         match self.kind {
-            Kind::Stream(stream) => staged::close(stream.0).context(failed),
+            Kind::Stream(stream) => staged::close(stream.file).context(failed),
             Kind::Unopened(_) => Ok(()),
             Kind::New(staged) => staged.publish(),
             Kind::Synced(staged, old) => {

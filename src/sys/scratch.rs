@@ -56,6 +56,10 @@ impl Scratch {
         Self { folders, writers, lanes: OnceLock::new(), next_lane, next_folder, written }
     }
 
+    pub fn written(&self) -> u64 {
+        self.written.get()
+    }
+
     pub fn writer(&self) -> ScratchWriter<'_> {
         ScratchWriter { scratch: self, lane: self.next_lane.fetch_add(1, Relaxed), region: Region::default() }
     }

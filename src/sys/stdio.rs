@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
@@ -72,23 +73,45 @@ static NOTE_CLOSED: extern "C" fn() = {
     note_closed
 };
 
+/// A program that uses stdio moves 4 KiB at a time, and would wake us for each. So after a short read, and before a
+/// write that would block, a busy pipe is left alone for a moment to fill or drain.
+const PAUSE: Duration = Duration::from_micros(700);
+const SHORT_READ: usize = 32 << 10;
+const PIPE_SIZE: usize = 1 << 20;
+
 /// A descriptor that is shared with another process, which may have made it non-blocking.
-pub struct Stream(pub File);
+pub struct Stream {
+    pub file: File,
+    /// Whether it is a large pipe whose delays do not matter.
+    is_paced: bool,
+    moved: usize,
+    was_short: bool,
+}
 
 impl Stream {
+    /// For records.
     pub fn new(file: impl Into<std::os::fd::OwnedFd>) -> Self {
         let file = File::from(file.into());
         // The default 64 KiB costs a context switch for each. This fails harmlessly on anything but a pipe.
-        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-        Self(file)
+        let is_paced = rustix::pipe::fcntl_setpipe_size(&file, PIPE_SIZE).is_ok();
+        Self { file, is_paced, moved: 0, was_short: false }
+    }
+
+    /// For messages, which someone is waiting for.
+    pub fn prompt(file: impl Into<std::os::fd::OwnedFd>) -> Self {
+        Self { is_paced: false, ..Self::new(file) }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.is_paced && self.moved > PIPE_SIZE
     }
 
     fn blocking(&self, ready: PollFlags, mut call: impl FnMut(&File) -> io::Result<usize>) -> io::Result<usize> {
         super::counters::PIPE_ACTIVITY.add(1);
         loop {
-            match call(&self.0) {
+            match call(&self.file) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    poll(&mut [PollFd::new(&self.0, ready)], None)?
+                    poll(&mut [PollFd::new(&self.file, ready)], None)?
                 }
                 result => return result,
             };
@@ -98,13 +121,27 @@ impl Stream {
 
 impl Read for Stream {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.blocking(PollFlags::IN, |mut file| file.read(bytes))
+        if self.was_short && self.is_busy() {
+            std::thread::sleep(PAUSE);
+        }
+        let count = self.blocking(PollFlags::IN, |mut file| file.read(bytes))?;
+        (self.moved, self.was_short) = (self.moved + count, count < SHORT_READ.min(bytes.len()));
+        Ok(count)
     }
 }
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.blocking(PollFlags::OUT, |mut file| file.write(bytes))
+        let bytes = if self.is_paced { &bytes[..bytes.len().min(PIPE_SIZE / 4)] } else { bytes };
+        let is_full = || {
+            rustix::io::ioctl_fionread(&self.file)
+                .is_ok_and(|held| held as usize + bytes.len() > PIPE_SIZE - SHORT_READ)
+        };
+        // Each pause is longer, and they end, since the reader may have gone.
+        (1..=8)
+            .take_while(|_| self.is_busy() && is_full())
+            .for_each(|step| std::thread::sleep(PAUSE / 8 * step * step));
+        self.blocking(PollFlags::OUT, |mut file| file.write(bytes)).inspect(|count| self.moved += count)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -38,6 +38,12 @@ impl AsRef<OsStr> for Text {
     }
 }
 
+impl std::borrow::Borrow<OsStr> for Text {
+    fn borrow(&self) -> &OsStr {
+        &self.0
+    }
+}
+
 impl From<Text> for String {
     fn from(text: Text) -> Self {
         percent_encode(text.bytes(), ESCAPED).to_string()

@@ -11,6 +11,7 @@ mod job_faults;
 mod jobs;
 mod manual;
 mod partitions;
+mod pipelines;
 mod random_input;
 mod sort_faults;
 mod sort_input;

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use crate::bail;
 use crate::cli::keys::ShuffleFlags;
-use crate::cli::resources::{CompressWhen, parse_bytes};
+use crate::cli::resources::{Codec, CompressWhen, parse_bytes};
 use crate::cluster::hosts::{self, Host};
 use crate::cluster::message::Memory;
 use crate::job::settings::{Cluster, Conditions};
 use crate::job::submit::Request;
 use crate::spec::Partitioner;
-use crate::stage::part::PartCodec;
 use crate::stage::task::Recipe;
 use crate::sys::text::Text;
 use crate::sys::{Context, Result, scratch, shown};
@@ -62,12 +61,6 @@ pub struct JobFlags {
     conditions: ConditionFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Codec {
-    Gzip,
-    Zstd,
 }
 
 #[derive(clap::Args)]
@@ -161,7 +154,7 @@ impl JobFlags {
         let has_partitions = self.shuffle.partitions.is_some() || self.shuffle.cuts.is_some();
         let [mapper, combiner, reducer] =
             [&self.mapper, &self.combiner, &self.reducer].map(|command| command.as_ref().map(Text::new));
-        let codec = self.compress.map(|codec| if let Codec::Gzip = codec { PartCodec::Gzip } else { PartCodec::Zstd });
+        let codec = self.compress.and_then(Codec::into);
         Ok(Request {
             inputs: self.inputs.clone(),
             output: self.output.clone(),

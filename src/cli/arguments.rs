@@ -1,0 +1,70 @@
+//! Rewrites the few arguments that every Unix program understands and clap does not.
+
+use std::ffi::OsString;
+
+use clap::Command;
+
+pub fn normalised(command: &Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut arguments = arguments.peekable();
+    let mut rewritten: Vec<OsString> = arguments.next().into_iter().collect();
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_str().unwrap_or_default();
+        if text == "--" {
+            rewritten.push(argument);
+            break;
+        }
+        let cluster = text.strip_prefix('-').and_then(|text| text.strip_suffix("t="));
+        if let Some(flags) = cluster.filter(|flags| flags.chars().all(|flag| "bcCdfghiMmnrRsuVz".contains(flag))) {
+            // clap would drop this `=`, which is the separator.
+            rewritten.extend([format!("-{flags}t").into(), "=".into()]);
+        } else if let Some(start) = old_position(text, '+').filter(|_| command.get_name() == "mr-sort") {
+            let end = arguments.next_if(|next| next.to_str().is_some_and(|next| old_position(next, '-').is_some()));
+            rewritten.push(modern_key(start, end.as_ref().and_then(|end| old_position(end.to_str()?, '-'))).into());
+        } else {
+            let has_value = awaits_value(command, text);
+            rewritten.push(argument);
+            rewritten.extend(arguments.next_if(|_| has_value));
+        }
+    }
+    rewritten.extend(arguments);
+    rewritten
+}
+
+/// Whether the next argument is this option's value, whatever it looks like.
+fn awaits_value(command: &Command, option: &str) -> bool {
+    let valued =
+        || command.get_arguments().filter(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set());
+    match (option.strip_prefix("--"), option.strip_prefix('-')) {
+        (Some(name), _) => {
+            let is_whole_name = command.get_arguments().any(|flag| flag.get_long() == Some(name));
+            valued()
+                .filter_map(|flag| flag.get_long())
+                .any(|long| if is_whole_name { long == name } else { long.starts_with(name) })
+        }
+        (_, Some(letters)) => letters
+            .find(|letter| valued().any(|flag| flag.get_short() == Some(letter)))
+            .is_some_and(|at| at + 1 == letters.len()),
+        _ => false,
+    }
+}
+
+/// The fields and bytes to skip, and the option letters, of `+1.2n` or `-3`.
+type Position<'a> = (u64, u64, &'a str);
+
+fn old_position(text: &str, sign: char) -> Option<Position<'_>> {
+    let text = text.strip_prefix(sign)?;
+    let numbers = text.trim_end_matches(|letter| "bdfghiMnRrV".contains(letter));
+    let (fields, bytes) = numbers.split_once('.').unwrap_or((numbers, "0"));
+    let count = |digits: &str| digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+')).map(u64::from);
+    Some((count(fields)?, count(bytes)?, &text[numbers.len()..]))
+}
+
+/// `+POS1 -POS2` counts from 0, and ends before POS2.
+fn modern_key((fields, bytes, letters): Position, end: Option<Position>) -> String {
+    let end = match end {
+        None => String::new(),
+        Some((fields, 0, letters)) => format!(",{}{letters}", fields.max(1)),
+        Some((fields, bytes, letters)) => format!(",{}.{bytes}{letters}", fields + 1),
+    };
+    format!("-k{}.{}{letters}{end}", fields + 1, bytes + 1)
+}
