@@ -13,7 +13,7 @@ def slow_shuffle(work: Path, memory: str) -> str:
     for node in NODES:
         subprocess.run(["tc", "qdisc", "add", "dev", node, *limit], check=True)
         subprocess.run(["nsenter", f"--net=/run/netns/{node}", "tc", "qdisc", "add", "dev", "eth0", *limit], check=True)
-    job = f"mr-jobtracker run -q --json in -o out --state state -S {memory} --slots 1 --partitions 6 --host"
+    job = f"mr-jobtracker run -q --json in -o out --state state -S {memory} --slots 1 --host"
     report = json.loads(subprocess.check_output([*job.split(), ",".join(NODES), "-T", work], cwd=work))
 
     # The shuffle lasts from the end of the first map until the last host has all of a partition.

@@ -1,5 +1,6 @@
 //! Direct connections between the hosts of one job. Both ends prove that they hold the job's key, and trust no other.
 
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Write};
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use crate::sys::{Context, Error, Result};
 
 const NAME: &str = "job.mrkit.invalid";
 const CONNECT_TIME: Duration = Duration::from_secs(2);
+const ASKED_AHEAD: usize = 8;
 const SILENCE: Duration = Duration::from_secs(10);
 
 /// Connections that have not yet shown the key. More are dropped, so that strangers cannot use up our threads.
@@ -127,7 +129,10 @@ impl Dialer {
             let session = ClientConnection::new(self.0.clone(), ServerName::try_from(NAME).expect("a valid name"));
             let socket = prepared(TcpStream::connect_timeout(&address, CONNECT_TIME)?)?;
             let mut stream = StreamOwned::new(session.map_err(io::Error::other)?, socket);
-            stream.conn.complete_io(&mut stream.sock).map(|_| Connection(BufReader::new(stream)))
+            stream
+                .conn
+                .complete_io(&mut stream.sock)
+                .map(|_| Connection { stream: BufReader::new(stream), asked: VecDeque::new() })
         };
         let first_that_works = |outcome: io::Result<Connection>, address| outcome.or_else(|_| connect(address));
         let addresses = (host, port).to_socket_addrs();
@@ -137,14 +142,30 @@ impl Dialer {
     }
 }
 
-pub struct Connection(BufReader<StreamOwned<ClientConnection, TcpStream>>);
+pub struct Connection {
+    stream: BufReader<StreamOwned<ClientConnection, TcpStream>>,
+    /// Requests that have been sent and not yet answered.
+    asked: VecDeque<Vec<u8>>,
+}
 
 impl Connection {
     /// The outer error is the connection's, and the inner the other end's.
     pub fn get<R: Serialize + Clone>(&mut self, get: &Get<R>) -> io::Result<Result<Vec<u8>>> {
-        self.0.get_mut().write_all(&Frame::<(), R>::Get(0, get.clone()).encode())?;
-        self.0.get_mut().flush()?;
-        match frame::read::<(), ()>(&mut self.0)? {
+        let request = |ahead: usize| {
+            Frame::<(), R>::Get(0, Get { offset: get.offset + (ahead * get.len) as u64, ..get.clone() }).encode()
+        };
+        while self.asked.pop_front_if(|asked| *asked != request(0)).is_some() {
+            frame::read::<(), ()>(&mut self.stream)?;
+        }
+        // Past its first chunk a download will go on, and waiting for each answer before asking again idles the link.
+        while self.asked.len() < if get.offset > 0 { ASKED_AHEAD } else { 1 } {
+            let next = request(self.asked.len());
+            self.stream.get_mut().write_all(&next)?;
+            self.asked.push_back(next);
+        }
+        self.stream.get_mut().flush()?;
+        self.asked.pop_front();
+        match frame::read::<(), ()>(&mut self.stream)? {
             (Frame::Data(..), bytes) => Ok(Ok(bytes)),
             (Frame::Refused(_, why), _) => Ok(Err(Error::Trouble(why))),
             _ => Err(io::ErrorKind::InvalidData.into()),
@@ -155,6 +176,17 @@ impl Connection {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn answers_asked_for_ahead_are_never_taken_for_others() {
+        let (key, listener) = (JobKey::generate().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let port = listener.local_addr().unwrap().port();
+        key.serve(listener, |get: Get<u8>| Ok(vec![get.resource, get.offset as u8])).unwrap();
+        let mut connection = key.dialer().unwrap().connect("127.0.0.1", port).unwrap();
+        for (resource, offset) in [(1u8, 0), (1, 2), (1, 4), (2, 0), (2, 2), (2, 2), (1, 6)] {
+            assert_eq!(connection.get(&Get { resource, offset, len: 2 }).unwrap().unwrap(), [resource, offset as u8]);
+        }
+    }
 
     #[test]
     fn only_the_jobs_key_gets_an_answer() {
