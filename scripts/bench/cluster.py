@@ -24,7 +24,7 @@ def slow_shuffle(work: Path, memory: str) -> str:
     seconds = max(min(at for at, launch in reduces if launch["host"] == node) for node in NODES) - start
     fetched = report["counters"]["mrkit"]["shuffle bytes fetched"]
     share = fetched * 8 / seconds / (len(NODES) * MEGABITS * 1e6)
-    maps = [launch["host"] for _, event in events if "map-" in json.dumps(launch := event.get("launched"))]
+    maps = [event["launched"]["host"] for _, event in events if "map-" in json.dumps(event.get("launched"))]
     return (
         f"{fetched / 1e6:.0f} MB shuffled in {seconds:.1f} s fill {share:.0%} of three {MEGABITS} Mbit/s links; "
         f"the hosts ran {', '.join(str(maps.count(node)) for node in NODES)} maps"
