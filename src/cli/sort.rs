@@ -195,7 +195,7 @@ impl Flags {
     fn inputs(&self) -> Result<Vec<Input>> {
         let Some(list) = &self.files0_from else { return Ok(Input::from_arguments(self.files.clone())) };
         let (mut names, progress) = (Vec::new(), Default::default());
-        let mut source = Input::from_arguments(vec![list.clone()])[0].open(false, &progress)?;
+        let mut source = Input::from_argument(list.clone()).open(false, &progress)?;
         source.reader.read_to_end(&mut names).context(|| format!("cannot read {}", shown(list)))?;
         let names: Vec<_> = names.strip_suffix(&[0]).unwrap_or(&names).split(|&byte| byte == 0).collect();
         if let Some(place) = names.iter().position(|name| matches!(*name, b"" | b"-")) {

@@ -141,10 +141,7 @@ impl<'a> Inputs<'a> {
         staged::create_parents(&path)?;
         let failed = || format!("cannot write {}", shown(&path));
         let mut copy = Output::stream(shown(&path), File::create(&path).context(failed)?);
-        let sum = PartSum::of(
-            Input::from_arguments(vec![argument.into()])[0].open(false, &progress)?.reader,
-            Some(&mut copy),
-        )?;
+        let sum = PartSum::of(Input::from_argument(argument.into()).open(false, &progress)?.reader, Some(&mut copy))?;
         copy.finish()?;
         self.saved.insert(path.canonicalize().context(failed)?, sum);
         Ok(path)

@@ -9,7 +9,7 @@ use crate::bail;
 use crate::spec::Spec;
 use crate::sys::Result;
 use crate::sys::bytes::{Buffer, Padded};
-use crate::sys::text::Text;
+use crate::sys::text::{Text, without_bom};
 
 /// A cut need not be a whole key to lie between two others.
 pub const LONGEST_CUT: usize = 256;
@@ -47,9 +47,7 @@ pub fn encode(spec: &Spec, keys: usize, line: &[u8]) -> Text {
 /// Reads a file of cuts. An empty line is a cut at the empty key only where that can be in order.
 pub fn parse(spec: &Spec, keys: usize, name: &str, file: &[u8]) -> Result<Vec<Text>> {
     let mut cuts: Vec<Text> = Vec::new();
-    for (line, number) in
-        file.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(file).split_inclusive(|&byte| byte == b'\n').zip(1..)
-    {
+    for (line, number) in without_bom(file).split_inclusive(|&byte| byte == b'\n').zip(1..) {
         let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
         let cut = encode(spec, keys, line);
         match cuts.last() {

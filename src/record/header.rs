@@ -7,10 +7,8 @@ use super::{LONGEST_RECORD, Source};
 use crate::bail;
 use crate::spec::Framing;
 use crate::sys::Result;
-use crate::sys::text::Text;
+use crate::sys::text::{Text, without_bom};
 use crate::sys::threads::lock;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// A header is held in memory, and a longer one is more likely a mistake.
 const LONGEST: usize = 64 << 20;
@@ -42,7 +40,7 @@ impl Header {
             if read.map_err(|error| source.failure(error))? == 0 {
                 break true;
             }
-            let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line);
+            let text = without_bom(&line);
             if counted > 0 || !self.prefixes.iter().any(|prefix| text.starts_with(prefix.bytes())) {
                 if counted == self.lines {
                     break false;
@@ -64,15 +62,8 @@ impl Header {
 
     /// Writing only one of two headers that differ would lose lines, and may hide that the columns differ.
     fn note(&self, name: &str, header: Vec<u8>) -> Result<()> {
-        let plain = |header: &[u8]| -> Vec<u8> {
-            header
-                .strip_prefix(BYTE_ORDER_MARK)
-                .unwrap_or(header)
-                .iter()
-                .copied()
-                .filter(|&byte| byte != b'\r')
-                .collect()
-        };
+        let plain =
+            |header: &[u8]| -> Vec<u8> { without_bom(header).iter().copied().filter(|&byte| byte != b'\r').collect() };
         match &mut *lock(&self.found) {
             _ if header.is_empty() => Ok(()),
             Some((_, first)) if plain(first) == plain(&header) => Ok(()),

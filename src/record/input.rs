@@ -25,12 +25,17 @@ pub enum Input {
 }
 
 impl Input {
-    /// `-` is standard input, and so is no argument at all.
+    /// `-` is standard input.
+    pub fn from_argument(path: PathBuf) -> Self {
+        if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path) }
+    }
+
+    /// No argument at all is standard input too.
     pub fn from_arguments(paths: Vec<PathBuf>) -> Vec<Self> {
         if paths.is_empty() {
             return vec![Self::Stdin];
         }
-        paths.into_iter().map(|path| if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path) }).collect()
+        paths.into_iter().map(Self::from_argument).collect()
     }
 
     pub fn path(&self) -> &Path {

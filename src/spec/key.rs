@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use serde::{Deserialize, Serialize};
 
 use crate::bail;
-use crate::sys::text::Text;
+use crate::sys::text::{Text, without_bom};
 use crate::sys::{Result, shown};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub struct Ranking {
 impl Ranking {
     /// From the first column of each line. It ends at a tab, or in a line without one, at a space.
     pub fn parse(file: Text, lines: &[u8]) -> Self {
-        let lines = lines.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(lines).split(|byte| b"\r\n".contains(byte));
+        let lines = without_bom(lines).split(|byte| b"\r\n".contains(byte));
         let values = lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).filter_map(|line| {
             let separator = if line.contains(&b'\t') { b'\t' } else { b' ' };
             line.split(move |&byte| byte == separator).next()

@@ -32,7 +32,7 @@ pub fn open_all<'a>(argument: &Path, scratch: &'a Scratch) -> Box<dyn Iterator<I
 /// Copies each spill of a stream to scratch, which gives it an index.
 fn spool(argument: &Path, scratch: &Scratch, spills: &mut Vec<Spill>) -> Result<()> {
     let progress = Counter::default();
-    let source = Input::from_arguments(vec![argument.into()])[0].open(false, &progress)?;
+    let source = Input::from_argument(argument.into()).open(false, &progress)?;
     let name = if argument.as_os_str() == "-" { "standard input".to_owned() } else { shown(argument).to_string() };
     SpillReader::new(name.as_str().into(), source.reader, 0).each_spill(|description, reader| {
         write_to_scratch(scratch, &name, description, |writer| reader.copy_blocks(writer))

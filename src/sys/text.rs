@@ -73,6 +73,11 @@ pub fn quoted(text: &(impl AsRef<OsStr> + ?Sized)) -> String {
     }
 }
 
+/// Some editors start a file with a byte order mark.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
+}
+
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types are plain data")
 }
