@@ -51,6 +51,9 @@ pub struct Holding {
     pub first_piece: u32,
     pub last_piece: u32,
     pub outcome: Option<Outcome>,
+    /// Set by a salvage that could not keep every record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_losses: bool,
 }
 
 /// What a map knows once its input has ended.

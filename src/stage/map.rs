@@ -104,7 +104,7 @@ pub fn run(
         engine.budget.memory /= 2;
     }
     let size = super::probe(&source.inputs, &engine.counters.reading)?.filter(|_| source.mapper.is_none());
-    let holding = Holding { plan, split, splits, attempt: Id::random(), first_piece: 0, last_piece: 0, outcome: None };
+    let holding = Holding { plan, split, splits, attempt: Id::random(), first_piece: 0, last_piece: 0, outcome: None, has_losses: false };
     let map = Map { source, combiner, engine, size, holding };
     if output.as_os_str() == "-" { map.write_stream(output) } else { map.write_folder(output) }
 }
