@@ -10,6 +10,7 @@ pub mod reduce;
 pub mod sample;
 pub mod split;
 pub mod task;
+pub mod usage;
 pub mod whole;
 
 use crate::bail;

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::map::{self, MapSource};
 use super::merge::{self, MergeTask};
 use super::part::{self, PartSum};
+use super::usage::{Meter, Usage};
 use super::{counter, reduce};
 use crate::record::split::Split;
 use crate::record::{Input, OutputCodec};
@@ -84,6 +85,7 @@ pub struct TaskResult {
     /// Whether any of a map's records had every field that the spec names.
     pub has_key_fields: bool,
     pub part: Option<PartSum>,
+    pub usage: Usage,
 }
 
 /// Runs the task in `file`. The process ends as soon as nobody reads its reports.
@@ -127,6 +129,7 @@ impl Task {
     fn run(&self, counters: Arc<Counters>) -> Result<TaskResult> {
         let budget = Budget { compression: self.compression, ..Budget::new(Some(self.memory), Some(self.threads)) };
         let scratch = Scratch::new(self.scratch.iter().map(|folder| folder.path().into()).collect(), budget.threads);
+        let meter = Meter::start(&counters);
         let resources = Resources { budget, scratch, counters };
         let mut result = match &self.work {
             Work::Map { split, piped } => {
@@ -144,7 +147,7 @@ impl Task {
         };
         let tallies = resources.counters.tallies().into_iter().map(|(name, count)| (name.to_owned(), count as i64));
         result.counters.insert(counter::GROUP.to_owned(), tallies.collect());
-        Ok(result)
+        Ok(TaskResult { usage: meter.finish(), ..result })
     }
 
     fn map(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
@@ -155,7 +158,7 @@ impl Task {
         let spills = crate::spill::folder::data_files(output)?.len();
         if spills > MOST_SPILLS || (spills >= SPILLS_WORTH_COMBINING && (combiner.is_some() || spec.fold != Fold::None))
         {
-            let pieces = output.with_added_extension("pieces");
+            let (pieces, began) = (output.with_added_extension("pieces"), Instant::now());
             fs::rename(output, &pieces).context(|| format!("cannot rename {}", shown(output)))?;
             merge::run(
                 &MergeTask { spills: vec![pieces.clone()], partition: None, combiner, output: output.join("merged") },
@@ -163,6 +166,7 @@ impl Task {
             )?;
             cleanup::remove(&pieces);
             resources.counters.tally(counter::MAP_MERGES, 1);
+            resources.counters.spill_merge.get_or_init(|| began.elapsed());
         }
         let set = open()?;
         let records = set.spills().iter().map(|spill| spill.totals().records).sum();

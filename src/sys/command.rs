@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::error::excerpt;
 use super::output::{Outlet, Output};
+use super::stall::{End, Stall};
 use super::stdio::Stream;
 use super::{Context, Error, Result};
 use crate::bail;
@@ -73,18 +74,21 @@ impl UserCommand {
     pub fn pipe_through<T>(
         &self,
         feed: impl FnOnce(&mut dyn Outlet) -> Result<()> + Send,
-        consume: impl FnOnce(Stream) -> Result<T>,
+        consume: impl FnOnce(End<Stream>) -> Result<T>,
     ) -> Result<T> {
-        let (mut command, mut input, output) = Running::spawn(self)?;
+        let stall = &Stall::start(self.role);
+        let (mut command, input, output) = Running::spawn(self)?;
         let (fed, consumed) = std::thread::scope(|scope| {
             let command = &command;
-            let feeder = std::thread::Builder::new().spawn_scoped(scope, move || match feed(&mut input) {
-                Ok(()) | Err(Error::ClosedOutput) => Ok(()),
-                // Killed before its input closes, the command cannot take what it got for the whole.
-                Err(error) => Err(error).inspect_err(|_| command.kill()),
+            let feeder = std::thread::Builder::new().spawn_scoped(scope, move || {
+                stall.watch(input, |mut input| match feed(&mut input) {
+                    Ok(()) | Err(Error::ClosedOutput) => Ok(()),
+                    // Killed before its input closes, the command cannot take what it got for the whole.
+                    Err(error) => Err(error).inspect_err(|_| command.kill()),
+                })
             });
             let feeder = feeder.context(|| "cannot start a thread")?;
-            let consumed = consume(output).inspect_err(|_| command.kill());
+            let consumed = stall.watch(output, consume).inspect_err(|_| command.kill());
             Ok((super::threads::join(feeder), consumed))
         })?;
         let result = fed.and(consumed)?;

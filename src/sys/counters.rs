@@ -1,8 +1,9 @@
 //! Figures that the work updates as it goes, for progress bars and reports.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use super::threads::lock;
 
@@ -39,6 +40,8 @@ pub struct Counters {
     pub writing: Gauge,
     pub runs_spilled: Counter,
     pub extra_merges: Counter,
+    /// How long a map took to merge its spills, if it did.
+    pub spill_merge: OnceLock<Duration>,
     tallies: Mutex<BTreeMap<&'static str, u64>>,
     output: Mutex<OutputState>,
 }

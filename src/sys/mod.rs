@@ -13,6 +13,7 @@ pub mod scan;
 pub mod scratch;
 pub mod sizes;
 pub mod staged;
+pub mod stall;
 pub mod stdio;
 pub mod text;
 pub mod threads;
