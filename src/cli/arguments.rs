@@ -4,10 +4,38 @@ use std::ffi::OsString;
 
 use clap::Command;
 
+/// The long options of GNU sort that start like one of our own, each after its shortest form there.
+const GNU_OPTIONS: [(&str, &str); 5] = [
+    ("--co", "--compress-program"),
+    ("--he", "--help"),
+    ("--k", "--key"),
+    ("--st", "--stable"),
+    ("--t", "--temporary-directory"),
+];
+
+/// Whether we were called through a link named `sort`.
+pub fn stands_in_for_sort() -> bool {
+    std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with("sort"))
+}
+
+/// An abbreviation means what it does to GNU sort, unless it is the whole name of an option of ours.
+fn unabbreviated(command: &Command, argument: OsString) -> OsString {
+    let Some(text) = argument.to_str().filter(|_| command.get_name() == "mr-sort") else {
+        return argument;
+    };
+    let (name, value) = text.split_at(text.find('=').unwrap_or(text.len()));
+    let is_ours =
+        command.get_arguments().any(|flag| flag.get_long() == name.strip_prefix("--")) && !stands_in_for_sort();
+    let option =
+        GNU_OPTIONS.iter().find(|(least, whole)| !is_ours && name.starts_with(least) && whole.starts_with(name));
+    option.map_or(argument.clone(), |(_, whole)| format!("{whole}{value}").into())
+}
+
 pub fn normalised(command: &Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut arguments = arguments.peekable();
     let mut rewritten: Vec<OsString> = arguments.next().into_iter().collect();
     while let Some(argument) = arguments.next() {
+        let argument = unabbreviated(command, argument);
         let text = argument.to_str().unwrap_or_default();
         if text == "--" {
             rewritten.push(argument);

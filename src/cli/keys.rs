@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use super::records::RecordFlags;
 use crate::bail;
-use crate::key::cuts;
-use crate::spec::{Aggregate, Fold, Framing, Key, KeyOptions, Order, Partitioner, Ranking, Spec, Ties};
+use crate::key::{Locale, cuts};
+use crate::spec::{Aggregate, Column, Fold, Format, Key, KeyOptions, Order, Partitioner, Ranking, Spec, Ties};
 use crate::sys::text::Text;
 use crate::sys::{Context, Result, shown};
 
@@ -16,6 +17,9 @@ pub struct KeyFlags {
     /// Sort by F[.C][OPTS][,F[.C][OPTS]]: from field F, byte C, to another; OPTS are letters of the flags below
     #[arg(short, long, value_name = "KEY")]
     key: Vec<String>,
+    /// Sort by this column or JSON field, with OPTS as in -k
+    #[arg(long, value_name = "NAME[:OPTS]", requires = "format", conflicts_with = "key", allow_hyphen_values = true)]
+    by: Vec<String>,
     /// Fields end at this byte; '\t' is a tab and '\0' is NUL
     #[arg(short = 't', long, value_name = "SEP", allow_hyphen_values = true)]
     field_separator: Vec<OsString>,
@@ -64,9 +68,11 @@ pub struct KeyFlags {
     /// Keep only the first of records with equal keys
     #[arg(short, long)]
     unique: bool,
-    /// Records end with NUL, not newline
-    #[arg(short, long)]
-    zero_terminated: bool,
+    /// Order text, and read numbers and months, as in this locale [default: the environment's]
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    pub locale: Option<String>,
+    #[command(flatten)]
+    pub records: RecordFlags,
 }
 
 fn parse_order_letter(word: &str) -> Result<char, &'static str> {
@@ -97,14 +103,39 @@ fn rank_key(keys: &mut [Key], argument: &OsString) -> Result<()> {
     Ok(())
 }
 
+/// Reads one `-k`, which in a table is a column by its number.
+fn numbered_key(spec: &mut Spec, text: &str, global: &KeyOptions) -> Result<Key> {
+    let mut key = Key::parse(text, global)?;
+    let (Some(table), number) = (&mut spec.table, key.start.field) else { return Ok(key) };
+    match &mut key.end {
+        _ if table.format == Format::Jsonl => bail!("--jsonl needs a field to sort by; give --by NAME"),
+        Some(end) if (end.field, end.byte, key.start.byte) == (number, 0, 1) => {
+            end.field = table.field(Column::numbered(number));
+            key.start.field = end.field;
+        }
+        _ => bail!("in a table a key is one whole column; write -k{number},{number}, or --by NAME"),
+    }
+    Ok(key)
+}
+
+/// A field by its number, or in a table by its name too.
+fn field_named(spec: &mut Spec, name: &str) -> Result<usize> {
+    match (&mut spec.table, name.parse::<u32>()) {
+        (Some(table), _) => Ok(table.field(Column::named(name))),
+        (None, Ok(number @ 1..)) => Ok(number as usize),
+        _ => bail!("'{}' is no field; count from 1, or for names give --csv, --tsv or --jsonl", shown(name)),
+    }
+}
+
 impl KeyFlags {
     pub fn has_keys(&self) -> bool {
-        !self.key.is_empty()
+        !(self.key.is_empty() && self.by.is_empty())
     }
 
     /// As in GNU sort: fields are led by blanks, and the default key is the whole record.
     pub fn sort_spec(&self) -> Result<Spec> {
-        self.spec(None, self.global_options().changes_comparison().then_some("1"))
+        let whole = if self.records.table().is_some() { "1,1" } else { "1" };
+        self.spec(None, self.global_options().changes_comparison().then_some(whole))
     }
 
     /// As in MapReduce: fields end at tabs, and the default key is the first.
@@ -117,9 +148,19 @@ impl KeyFlags {
     }
 
     fn spec(&self, default_separator: Option<u8>, default_key: Option<&str>) -> Result<Spec> {
-        let global = self.global_options();
-        let keys = self.key.iter().map(String::as_str).chain(default_key.filter(|_| self.key.is_empty()));
-        let mut keys = keys.map(|key| Key::parse(key, &global)).collect::<Result<Vec<_>>>()?;
+        let (global, table) = (self.global_options(), self.records.table());
+        let separator = self.separator()?.or(default_separator.filter(|_| table.is_none()));
+        let mut spec = Spec { framing: self.records.framing(), separator, table, ..Spec::plain() };
+        let mut keys = Vec::new();
+        for text in self.key.iter().map(String::as_str).chain(default_key.filter(|_| !self.has_keys())) {
+            keys.push(numbered_key(&mut spec, text, &global)?);
+        }
+        for text in &self.by {
+            let (name, letters) =
+                text.rsplit_once(':').filter(|pair| KeyOptions::are_letters(pair.1)).unwrap_or((text, ""));
+            let field = field_named(&mut spec, name)?;
+            keys.push(Key::parse(&format!("{field}{letters},{field}"), &global)?);
+        }
         self.key_order.iter().try_for_each(|argument| rank_key(&mut keys, argument))?;
         let ties = match self.reverse {
             // Without keys, records that tie are the same bytes.
@@ -127,16 +168,12 @@ impl KeyFlags {
             true => Ties::ReversedRecord,
             false => Ties::Record,
         };
-        let (framing, separator) =
-            (if self.zero_terminated { Framing::Nul } else { Framing::Lines }, self.separator()?.or(default_separator));
-        Ok(Spec {
-            framing,
-            separator,
-            keys,
-            ties,
-            fold: if self.unique { Fold::Unique } else { Fold::None },
-            ..Spec::plain()
-        })
+        let locale = match self.locale.as_deref() {
+            None => None,
+            Some("") => Locale::identify(&crate::sys::locale::name_in_environment())?,
+            Some(name) => Locale::identify(name)?,
+        };
+        Ok(Spec { keys, ties, fold: if self.unique { Fold::Unique } else { Fold::None }, locale, ..spec })
     }
 
     fn global_options(&self) -> KeyOptions {
@@ -178,7 +215,7 @@ impl KeyFlags {
 pub struct ShuffleFlags {
     /// Print a row for each group of equal keys: count, sum:F, min:F, max:F, mean:F, distinct:F of field F
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',', conflicts_with = "unique")]
-    aggregate: Vec<Aggregate>,
+    aggregate: Vec<String>,
     /// Divide the records among N partitions
     #[arg(long, value_name = "N", help_heading = "Partitions")]
     pub partitions: Option<u32>,
@@ -190,9 +227,9 @@ pub struct ShuffleFlags {
     pub cuts: Option<PathBuf>,
     /// Field F of each record is its partition, from 0
     #[arg(long, value_name = "F", help_heading = "Partitions", conflicts_with_all = ["cuts", "partition_keys"])]
-    partition_field: Option<usize>,
+    partition_field: Option<String>,
     #[command(flatten)]
-    keys: KeyFlags,
+    pub keys: KeyFlags,
 }
 
 impl ShuffleFlags {
@@ -204,8 +241,11 @@ impl ShuffleFlags {
             ..self.keys.stage_spec()?
         };
         if !self.aggregate.is_empty() {
+            let aggregates =
+                self.aggregate.iter().map(|text| Aggregate::parse(text, |name| field_named(&mut spec, name)));
+            let aggregates = aggregates.collect::<Result<_>>()?;
             // A group is one row, so it has no ties to order.
-            (spec.fold, spec.ties) = (Fold::Aggregate(self.aggregate.clone()), Ties::Record);
+            (spec.fold, spec.ties) = (Fold::Aggregate(aggregates), Ties::Record);
         }
         spec.validate()?;
         if let Some(path) = &self.cuts {
@@ -214,7 +254,9 @@ impl ShuffleFlags {
             (spec.partitions, spec.partitioner) =
                 (self.partitions.unwrap_or(cuts.len() as u32 + 1), Partitioner::Cuts(cuts));
         }
-        spec.partitioner = self.partition_field.map_or(spec.partitioner, Partitioner::Field);
+        if let Some(name) = &self.partition_field {
+            spec.partitioner = Partitioner::Field(field_named(&mut spec, name)?);
+        }
         spec.validate().map(|()| spec)
     }
 }

@@ -58,10 +58,16 @@ pub fn main(flags: Flags) -> Result<()> {
     if let Some(file) = &flags.task {
         return crate::stage::task::serve(file);
     }
-    let spec = flags.shuffle.spec()?;
-    let inputs = flags.split.as_ref().map_or_else(|| inputs(flags.inputs), |split| Ok(split.inputs()))?;
-    let source =
-        MapSource { inputs, split: flags.split, mapper: flags.mapper.map(|script| UserCommand::new("mapper", script)) };
+    let mut spec = flags.shuffle.spec()?;
+    let mut inputs = flags.split.as_ref().map_or_else(|| inputs(flags.inputs), |split| Ok(split.inputs()))?;
+    let mut reading = flags.shuffle.keys.records.reading(&spec);
+    reading.settle(&mut spec, &mut inputs, flags.mapper.is_some())?;
+    let source = MapSource {
+        inputs,
+        reading,
+        split: flags.split,
+        mapper: flags.mapper.map(|script| UserCommand::new("mapper", script)),
+    };
     let combiner = flags.combiner.map(|script| UserCommand::new("combiner", script));
     let mut resources = flags.resources.resources(None);
     resources.budget.spill_percent = flags.spill_percent;

@@ -13,6 +13,7 @@ pub mod tasktracker;
 mod arguments;
 mod keys;
 mod progress;
+mod records;
 mod resources;
 
 use std::io::Write;

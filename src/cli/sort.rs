@@ -11,14 +11,13 @@ use indicatif::HumanBytes;
 use super::keys::KeyFlags;
 use super::resources::{Codec, ResourceFlags, parse_fan_in};
 use crate::bail;
-use crate::record::{Header, Input, OutputCodec, Reading, compressing};
+use crate::record::{Input, OutputCodec, Reading, compressing};
 use crate::sort::{Disorder, Engine, Form, Resources};
 use crate::spec::{Aggregate, Fold, Key, KeyOptions, Order, Spec, Ties};
 use crate::spill::holding::Id;
 use crate::stage::whole::WholeSort;
 use crate::sys::error::excerpt;
 use crate::sys::output::Output;
-use crate::sys::text::Text;
 use crate::sys::{Context, Error, Result, shown};
 
 /// Sort files of any size, with the flags and the output of `LC_ALL=C sort`
@@ -54,7 +53,7 @@ pub struct Flags {
     #[arg(value_parser = parse_is_quiet)]
     check: Vec<bool>,
     /// Underline what each key compares
-    #[arg(long, conflicts_with_all = ["checking", "output", "count", "shuffle"])]
+    #[arg(long, conflicts_with_all = ["checking", "output", "count", "shuffle", "format"])]
     debug: bool,
     /// Sort compressed files as the bytes that they are
     #[arg(long)]
@@ -77,6 +76,9 @@ pub struct Flags {
     /// Report runs, merges, scratch and time on standard error
     #[arg(long)]
     stats: bool,
+    /// Write every run as a spill in this folder, and keep it, for mr-inspect
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["checking", "merge"])]
+    keep_spills: Option<PathBuf>,
     /// Ignored: spills have their own compression
     #[arg(long, value_name = "PROGRAM", hide = true)]
     compress_program: Option<OsString>,
@@ -85,12 +87,6 @@ pub struct Flags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Result")]
 struct ResultFlags {
-    /// Keep the first N lines of the input on top [default: 1]
-    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
-    header: Option<u64>,
-    /// Keep leading lines that start with TEXT on top
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    header_prefix: Vec<OsString>,
     /// Print each line once, after its count, as uniq -c does; with -k, each key
     #[arg(long, conflicts_with_all = ["checking", "merge", "unique", "stable", "shuffle"])]
     count: bool,
@@ -120,13 +116,17 @@ fn parse_is_quiet(how: &str) -> Result<bool, &'static str> {
         .ok_or("choose diagnose-first, quiet or silent")
 }
 
-pub fn main(flags: Flags) -> Result<()> {
+pub fn main(mut flags: Flags) -> Result<()> {
+    if super::arguments::stands_in_for_sort() {
+        flags.behave_as_gnu_sort();
+    }
     let (start, resources) = (Instant::now(), flags.resources.resources(flags.batch_size));
-    let ((spec, second_order), inputs) = (flags.orders()?, flags.inputs()?);
+    let (mut spec, mut inputs) = (flags.spec()?, flags.inputs()?);
     let size = crate::stage::probe(&inputs, &resources.counters.reading)?;
-    let header =
-        Header::new(flags.result.header.unwrap_or(0), flags.result.header_prefix.iter().map(Text::new).collect());
-    let reading = Reading { keeps_compressed: flags.no_decompress, header };
+    let mut reading = flags.keys.records.reading(&spec);
+    reading.keeps_compressed = flags.no_decompress;
+    reading.settle(&mut spec, &mut inputs, false)?;
+    let (spec, second_order) = flags.orders(spec)?;
     if flags.check_aloud || flags.check_quietly || !flags.check.is_empty() {
         let _progress = flags.resources.scratch.progress(&resources, true);
         return flags.check(Engine::new(&spec, &resources), &inputs, &reading);
@@ -149,6 +149,7 @@ pub fn main(flags: Flags) -> Result<()> {
         second_order,
         limit: flags.result.head.or(flags.result.top),
         explains: flags.debug,
+        kept_spills: flags.keep_spills.as_deref(),
     };
     let (budget, mut reading_time) = (resources.budget, Duration::ZERO);
     compressing(codec, (budget.threads, budget.memory), &mut output, |outlet| {
@@ -160,8 +161,18 @@ pub fn main(flags: Flags) -> Result<()> {
 }
 
 impl Flags {
-    /// The order to sort in, and any that the result is then put in.
-    fn orders(&self) -> Result<(Spec, Option<Spec>)> {
+    /// Scripts that call `sort` expect the environment's locale, and their bytes left alone.
+    fn behave_as_gnu_sort(&mut self) {
+        self.no_decompress = true;
+        self.result.compress.get_or_insert(Codec::None);
+        // Like any C program, GNU sort stays in the C locale if the environment's is not installed.
+        let name = crate::sys::locale::name_in_environment();
+        if self.keys.locale.is_none() && crate::key::Locale::identify(&name).is_ok() {
+            self.keys.locale = Some(name);
+        }
+    }
+
+    fn spec(&self) -> Result<Spec> {
         let mut spec = self.keys.sort_spec()?;
         if spec.keys.iter().any(|key| matches!(key.order, Order::Random(_))) {
             let salt = self
@@ -175,13 +186,20 @@ impl Flags {
         }
         if self.result.count && self.keys.has_keys() {
             (spec.fold, spec.ties) = (Fold::Aggregate(vec![Aggregate::Count]), Ties::Record);
+        } else if self.result.count && spec.table.is_some() {
+            bail!("--count needs to know what to count in a table; give --by NAME");
         }
-        let plain = Spec { framing: spec.framing, ..Spec::plain() };
+        Ok(spec)
+    }
+
+    /// The order to sort in, and any that the result is then put in.
+    fn orders(&self, spec: Spec) -> Result<(Spec, Option<Spec>)> {
+        let plain = Spec { framing: spec.output_framing(), ..Spec::plain() };
         if self.result.shuffle {
-            let shuffled = Spec { ties: Ties::Shuffled(self.result.seed.unwrap_or(Id::random().0)), ..plain.clone() };
+            let ties = Ties::Shuffled(self.result.seed.unwrap_or(Id::random().0));
             return match spec.fold {
-                Fold::Unique => Ok((spec, Some(shuffled))),
-                _ if spec == plain => Ok((shuffled, None)),
+                Fold::Unique => Ok((spec, Some(Spec { ties, ..plain }))),
+                _ if spec.keys.is_empty() && spec.ties == Ties::Record => Ok((Spec { ties, ..spec }, None)),
                 _ => bail!(
                     "--shuffle has no order but chance; leave out the keys, or use -R to keep equal keys together"
                 ),

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::keys::KeyFlags;
 use super::resources::parse_bytes;
-use crate::record::split::Split;
+use crate::record::Input;
+use crate::record::split::{Split, list, plan};
 use crate::spec::{Partitioner, Spec};
 use crate::stage::sample::{Grain, Sampler};
 use crate::stage::split;
@@ -48,23 +49,25 @@ pub struct Flags {
 
 pub fn main(flags: Flags) -> Result<()> {
     let mut output = Output::create(None)?;
-    let spec = Spec {
-        partitions: flags.sample.unwrap_or(1),
-        partitioner: Partitioner::Hash { keys: flags.partition_keys },
-        ..flags.keys.stage_spec()?
-    };
+    let keys = if flags.sample.is_some() { flags.keys.stage_spec()? } else { flags.keys.sort_spec()? };
+    let partitioner = Partitioner::Hash { keys: flags.partition_keys };
+    let mut spec = Spec { partitions: flags.sample.unwrap_or(1), partitioner, ..keys };
     spec.validate()?;
+    let (files, mut reading) = (list(&flags.inputs, None)?.files, flags.keys.records.reading(&spec));
+    let mut inputs = flags.cat.as_ref().map_or(files.iter().cloned().map(Input::File).collect(), Split::inputs);
+    reading.settle(&mut spec, &mut inputs, flags.mapper.is_some())?;
     if let Some(split) = &flags.cat {
-        split::cat(split, &mut output)?;
+        reading.framing = split.framing;
+        split::cat(split, &reading, &mut output)?;
     } else if let Some(partitions) = flags.sample {
         let mapper = flags.mapper.map(|script| UserCommand::new("mapper", script));
         let sampler =
             Sampler { spec: &spec, mapper: mapper.as_ref(), partitions, grain: Grain::Keys(flags.partition_keys) };
-        split::sample(&flags.inputs, &sampler)?
+        split::sample(&files, &reading, &sampler)?
             .into_iter()
             .try_for_each(|cut| output.write(&[&cut[..], b"\n"].concat()))?;
     } else {
-        for split in split::plan(&flags.inputs, flags.size.unwrap_or(split::DEFAULT_SIZE), spec.framing)? {
+        for split in plan(&files, flags.size.unwrap_or(split::DEFAULT_SIZE), &reading)? {
             output.write((if flags.json { to_json(&split) } else { split.to_string() } + "\n").as_bytes())?;
         }
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Place;
+use crate::record::Reading;
 use crate::record::split::Split;
-use crate::spec::Framing;
 use crate::spill::Compression;
 use crate::stage::task::{Recipe, TaskResult};
 use crate::sys::text::Text;
@@ -235,10 +235,12 @@ pub enum Resource {
     Part(AttemptId),
     /// The only range of this split.
     Range(Split),
-    /// The same, as a sample. It comes whole, as do the next three.
-    Sample { of: Split, windows: u64, size: u64 },
+    /// The same, as a sample. It comes whole, as do the next four.
+    Sample { of: Split, reading: Reading, windows: u64, size: u64 },
+    /// The header of that range's file, if it has one, as JSON.
+    Header { of: Split, reading: Reading },
     /// The [`Plan`] for a file or a folder there, as JSON.
-    Plan { path: Text, size: u64, framing: Framing },
+    Plan { path: Text, size: u64, reading: Reading },
     /// A line about the host, if a job could use these scratch folders.
     Check(Vec<Text>),
     /// Nothing, once these folders have been removed.
@@ -258,7 +260,7 @@ impl Plan {
     pub fn of(
         paths: &[std::path::PathBuf],
         size: u64,
-        framing: Framing,
+        reading: &Reading,
         except: Option<&std::path::Path>,
     ) -> crate::sys::Result<Self> {
         use crate::record::split;
@@ -268,7 +270,7 @@ impl Plan {
             PlannedSplit { split, host: None, fingerprints }
         };
         Ok(Self {
-            splits: split::plan(&listing.files, size, framing)?.into_iter().map(planned).collect(),
+            splits: split::plan(&listing.files, size, reading)?.into_iter().map(planned).collect(),
             skipped: listing.skipped,
         })
     }

@@ -62,9 +62,12 @@ impl Store {
             Resource::MapOutput { .. } => self.serve_map_output(get),
             Resource::Part(attempt) => read_file(&self.path(attempt)?, get.offset, get.len),
             Resource::Range(split) => only_range(&split)?.read(get.offset, get.len),
-            Resource::Sample { of, windows, size } => only_range(&of)?.sample(of.framing, windows, size),
-            Resource::Plan { path, size, framing } => {
-                Ok(to_json(&Plan::of(&[path.path().into()], size, framing, None)?).into())
+            Resource::Sample { of, reading, windows, size } => only_range(&of)?.sample(&reading, windows, size),
+            Resource::Header { of, reading } => {
+                Ok(to_json(&reading.header_of(&mut crate::record::Input::Range(only_range(&of)?.clone()))?).into())
+            }
+            Resource::Plan { path, size, reading } => {
+                Ok(to_json(&Plan::of(&[path.path().into()], size, &reading, None)?).into())
             }
             Resource::Check(scratch) => {
                 let place =

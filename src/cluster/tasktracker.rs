@@ -110,6 +110,7 @@ struct Job {
 impl Job {
     /// The setup step.
     fn set_up(setup: Setup, link: Uplink, store: Arc<Store>, events: mpsc::Sender<Event>) -> Result<(Self, HostInfo)> {
+        crate::key::Locale::of(&setup.recipe.spec)?;
         let workspace = Workspace::open(&setup.place)?;
         let kept = keep_earlier_maps(&workspace, &setup.earlier, &store);
         let files = workspace.folders[0].join("files");

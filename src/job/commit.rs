@@ -148,7 +148,8 @@ impl<'a> Staging<'a> {
         let (recipe, winners) = (&self.settings.recipe, || history.winners.values().map(|winner| &winner.result));
         let total = |name| winners().filter_map(|result| result.counters.get(counter::GROUP)?.get(name)).sum::<i64>();
         if total(counter::MAP_OUTPUT_RECORDS) > 0 && !winners().any(|result| result.has_key_fields) {
-            return crate::stage::refuse_absent_key(&recipe.spec).map_err(|error| Error::Negative(error.to_string()));
+            return crate::stage::refuse_absent_key(&recipe.spec, Some(&recipe.reading))
+                .map_err(|error| Error::Negative(error.to_string()));
         }
         let keeps_all = recipe.spec.fold == Fold::None;
         let hops = [

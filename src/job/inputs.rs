@@ -10,9 +10,8 @@ use crate::bail;
 use crate::cluster::hosts::{self, Host};
 use crate::cluster::launch::{Launcher, Tracker};
 use crate::cluster::message::{Plan, PlannedSplit, Resource};
-use crate::record::Input;
 use crate::record::split::{self, Split};
-use crate::spec::Framing;
+use crate::record::{Header, Input, Reading};
 use crate::stage::part::PartSum;
 use crate::stage::sample::Sampler;
 use crate::sys::counters::Counter;
@@ -76,7 +75,7 @@ impl<'a> DataHosts<'a> {
         let known: HashSet<_> =
             settings.splits.iter().flat_map(|planned| &planned.split.ranges).map(|range| &range.path).collect();
         let folders: Vec<_> = settings.folders.iter().map(|folder| folder.path().to_owned()).collect();
-        let now = Plan::of(&folders, u64::MAX / 4, settings.recipe.spec.framing, Some(settings.output.path()))?;
+        let now = Plan::of(&folders, u64::MAX / 4, &settings.recipe.reading, Some(settings.output.path()))?;
         if let Some(new) =
             now.splits.iter().flat_map(|planned| &planned.split.ranges).find(|range| !known.contains(&range.path))
         {
@@ -118,9 +117,7 @@ impl<'a> Inputs<'a> {
                 inputs.places.push(Place::On(host, path));
                 continue;
             }
-            let is_stream = argument.as_os_str() == "-"
-                || argument.starts_with("/dev") && !argument.starts_with("/dev/shm")
-                || argument.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir());
+            let is_stream = Input::from_argument(argument.clone()).is_stream();
             let path = match saved {
                 Some(folder) if is_stream => inputs.save(argument, folder)?,
                 None if is_stream => {
@@ -148,16 +145,16 @@ impl<'a> Inputs<'a> {
     }
 
     /// An earlier `output` that lies in an input folder is no input.
-    pub fn plan(&mut self, size: u64, framing: Framing, output: &Path) -> Result<Plan> {
+    pub fn plan(&mut self, size: u64, reading: &Reading, output: &Path) -> Result<Plan> {
         let mut all = Plan { splits: Vec::new(), skipped: 0 };
         for place in &self.places {
             let (plan, host) = match place {
-                Place::Here(paths) => (Plan::of(paths, size, framing, Some(output))?, None),
+                Place::Here(paths) => (Plan::of(paths, size, reading, Some(output))?, None),
                 Place::On(host, path) => {
                     let json = self.hosts.tracker(host.name())?.get_whole(Resource::Plan {
                         path: path.clone(),
                         size,
-                        framing,
+                        reading: reading.clone(),
                     });
                     let json = json.or_else(|error| bail!("{}: {error}", host.name()))?;
                     (
@@ -177,17 +174,38 @@ impl<'a> Inputs<'a> {
         Ok(all)
     }
 
-    pub fn cuts(&mut self, splits: &[PlannedSplit], sampler: &Sampler) -> Result<Vec<Text>> {
+    /// The first that any file of `splits` has.
+    pub fn header(&mut self, splits: &[PlannedSplit], reading: &Reading) -> Result<Option<Header>> {
+        for PlannedSplit { split, host, .. } in splits.iter().filter(|_| reading.has_header()) {
+            for (index, range) in split.ranges.iter().enumerate() {
+                let header = match host {
+                    None => reading.header_of(&mut Input::Range(range.clone()))?,
+                    Some(host) => {
+                        let wanted = Resource::Header { of: one_range(split, index), reading: reading.clone() };
+                        let json = self.hosts.tracker(host)?.get_whole(wanted)?;
+                        serde_json::from_slice(&json).context(|| format!("cannot read a header on {host}"))?
+                    }
+                };
+                if header.is_some() {
+                    return Ok(header);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn cuts(&mut self, splits: &[PlannedSplit], reading: &Reading, sampler: &Sampler) -> Result<Vec<Text>> {
         let places: Vec<_> = splits
             .iter()
             .flat_map(|planned| (0..planned.split.ranges.len()).map(move |index| (planned, index)))
             .collect();
         let ranges: Vec<_> = places.iter().map(|(planned, index)| &planned.split.ranges[*index]).collect();
         let cuts = sampler.cuts(&ranges, |chosen, windows, size| match places[chosen] {
-            (PlannedSplit { host: None, split, .. }, _) => ranges[chosen].sample(split.framing, windows, size),
-            (PlannedSplit { host: Some(host), split, .. }, index) => {
-                self.hosts.tracker(host)?.get_whole(Resource::Sample { of: one_range(split, index), windows, size })
-            }
+            (PlannedSplit { host: None, .. }, _) => ranges[chosen].sample(reading, windows, size),
+            (PlannedSplit { host: Some(host), split, .. }, index) => self
+                .hosts
+                .tracker(host)?
+                .get_whole(Resource::Sample { of: one_range(split, index), reading: reading.clone(), windows, size }),
         })?;
         Ok(cuts.into_iter().map(|cut| cut.key).collect())
     }

@@ -52,15 +52,18 @@ pub fn replay(job: &JobFolder, task: TaskId, prints_input: bool, outlet: &mut dy
     let replay = Replay { job, settings, history: History::of(job)?, folder };
 
     let plain = Recipe { codec: None, ..settings.recipe.clone() };
+    let headless = crate::spec::Spec { header: None, ..plain.spec.clone() };
     let part = match task {
-        TaskId::Map(map) if prints_input => replay.map(map, Recipe { mapper: None, map_only: true, ..plain })?,
+        TaskId::Map(map) if prints_input => {
+            replay.map(map, Recipe { mapper: None, map_only: true, spec: headless, ..plain })?
+        }
         TaskId::Map(map) if plain.map_only => replay.map(map, plain)?,
         TaskId::Map(map) => return replay.print_spills(replay.map(map, plain)?, outlet),
         TaskId::Reduce(partition) => {
             let folders = (0..settings.splits.len() as u32)
                 .map(|map| replay.map_output(map).map(Text::new))
                 .collect::<Result<_>>()?;
-            let recipe = Recipe { reducer: plain.reducer.clone().filter(|_| !prints_input), ..plain };
+            let recipe = if prints_input { Recipe { reducer: None, spec: headless, ..plain } } else { plain };
             replay.run(task, recipe, Work::Reduce { partition, folders, fetched: None }, |_| Ok(()))?
         }
     };

@@ -24,12 +24,15 @@ impl Request {
             Some(OutputCodec::Gzip) => format!("| gzip > {output}/part-{number:05}.gz"),
             Some(OutputCodec::Zstd) => format!("| zstd > {output}/part-{number:05}.zst"),
         };
+        let header = recipe.reading.rule.flags();
+        let records =
+            if recipe.reading.has_header() { format!(" {}{header}", recipe.spec.order_flags()) } else { String::new() };
         let mut script = String::from("set -e -o pipefail\n");
         let mut line = |text: String| _ = writeln!(script, "{text}");
         self.variables.iter().for_each(|(name, _)| line(format!("# --env sets {}", quoted(name))));
         line(format!("mkdir -p {output}; work=$(mktemp -d)"));
 
-        let mut spec = format!("{}", recipe.spec);
+        let mut spec = format!("{}{header}", recipe.spec);
         if self.total_order || cuts.is_some() {
             let keys = match (self.grain(), &recipe.spec.partitioner) {
                 (Grain::Keys(keys), Partitioner::Hash { .. }) => keys,
@@ -37,25 +40,32 @@ impl Request {
             };
             let inputs: Vec<_> = self.inputs.iter().map(quoted).collect();
             let sample = format!(
-                "mr-split --sample {} {} --partition-keys {keys}{mapper} -- {}",
+                "mr-split --sample {} {}{header} --partition-keys {keys}{mapper} -- {}",
                 recipe.spec.partitions,
                 recipe.spec.order_flags(),
                 inputs.join(" ")
             );
             line(format!("{} > \"$work\"/cuts", cuts.map_or(sample, |file| format!("cat -- {}", quoted(file)))));
             spec = format!(
-                "{} --cuts \"$work\"/cuts",
+                "{}{header} --cuts \"$work\"/cuts",
                 Spec { partitioner: Partitioner::Hash { keys }, ..recipe.spec.clone() }
             );
         }
         for (planned, map) in plan.splits.iter().zip(0..) {
             let place = planned.host.as_ref().map_or(String::new(), |host| format!("  # on {host}"));
             line(match (&recipe.mapper, recipe.map_only) {
-                (None, true) => format!("mr-split --cat {} {}{place}", planned.split, part(map)),
+                (None, true) => {
+                    let top = recipe.spec.header.as_ref().filter(|_| map == 0);
+                    let top = top.map_or(String::new(), |header| format!("printf %s {}; ", quoted(header)));
+                    format!("{{ {top}mr-split --cat {}{records}; }} {}{place}", planned.split, part(map))
+                }
                 (Some(command), true) => {
                     let files = planned.split.ranges.iter().enumerate().map(|(index, range)| {
-                        let (records, file) = (one_range(&planned.split, index), quoted(&range.path));
-                        format!("mr-split --cat {records} | MR_INPUT_FILE={file} bash --norc -c {}; ", quoted(command))
+                        let (split, file) = (one_range(&planned.split, index), quoted(&range.path));
+                        format!(
+                            "mr-split --cat {split}{records} | MR_INPUT_FILE={file} bash --norc -c {}; ",
+                            quoted(command)
+                        )
                     });
                     format!("{{ :; {}}} {}{place}", files.collect::<String>(), part(map))
                 }

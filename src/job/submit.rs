@@ -39,7 +39,11 @@ impl Request {
         if recipe.combiner.is_some() {
             combine::check_spec(&recipe.spec)?;
         }
-        let whole = inputs.plan(u64::MAX / 4, recipe.spec.framing, &self.output)?;
+        // Where files may be cut depends on their total size and on the header, so they are first listed whole.
+        let whole = inputs.plan(u64::MAX / 4, &recipe.reading, &self.output)?;
+        if let Some(header) = inputs.header(&whole.splits, &recipe.reading)? {
+            recipe.reading.adopt(header, &mut recipe.spec, recipe.mapper.is_some())?;
+        }
         let total = whole.splits.iter().flat_map(|planned| &planned.split.ranges).map(|range| range.len()).sum();
         if !self.has_partitions && !recipe.map_only {
             recipe.spec.partitions = inputs::default_partitions(total);
@@ -48,7 +52,7 @@ impl Request {
         if total / size > 10_000_000 {
             bail!("splits of {size} bytes would make over ten million maps; raise --split-size, as in 64M");
         }
-        Ok((inputs.plan(size, recipe.spec.framing, &self.output)?, recipe))
+        Ok((inputs.plan(size, &recipe.reading, &self.output)?, recipe))
     }
 
     /// What a cut for `--total-order` may fall between.
@@ -131,8 +135,10 @@ impl Request {
             .iter()
             .map(|planned| (&planned.host, planned.split.ranges.iter().map(name).collect::<Vec<_>>()))
             .collect();
+        let mut unnamed = recipe.clone();
+        unnamed.reading.first.iter_mut().for_each(|header| header.input.clear());
         let identity = twox_hash::XxHash3_64::oneshot(
-            to_json(&(&recipe, self.total_order, &files, &self.variables, ranges)).as_bytes(),
+            to_json(&(&unnamed, self.total_order, &files, &self.variables, ranges)).as_bytes(),
         );
         Ok(Settings {
             version: settings::VERSION,
@@ -170,6 +176,7 @@ impl Request {
         let spec = &settings.recipe.spec;
         inputs.cuts(
             &settings.splits,
+            &settings.recipe.reading,
             &Sampler { spec, mapper: mapper.as_ref(), partitions: spec.partitions, grain: self.grain() },
         )
     }

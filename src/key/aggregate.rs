@@ -28,7 +28,7 @@ impl<'a> Aggregator<'a> {
             aggregates,
             keys: &spec.keys,
             layout: Layout::of(spec),
-            has_label: !spec.keys.iter().all(Key::is_verbatim),
+            has_label: !(spec.has_plain_keys() && spec.keys.iter().all(Key::is_verbatim)),
         })
     }
 

@@ -1,13 +1,12 @@
 //! Parses each record once, into an entry.
 
-use md5::{Digest, Md5};
 use twox_hash::XxHash3_64;
 
-use super::fields::Fields;
 use super::layout::Remainder;
-use super::{Aggregator, Batch, Entry, Layout, general, invert, numeric, text, version};
+use super::parser::{KeyWriter, Parser, is_unlisted};
+use super::{Aggregator, Batch, Entry, Layout, numeric, text};
 use crate::bail;
-use crate::spec::{Aggregate, Key, Order, Partitioner, Ranking, Spec, Ties};
+use crate::spec::{Aggregate, Key, Partitioner, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
 use crate::sys::{Error, Result, shown};
@@ -15,7 +14,10 @@ use crate::sys::{Error, Result, shown};
 /// Lengths are stored in 32 bits, and a block holds a little more than its last entry.
 const LONGEST_ENTRY: usize = u32::MAX as usize - (16 << 20);
 
-const UNLISTED: u32 = u32::MAX;
+/// The loop over records is compiled for each of these, so that the simpler ones carry none of the others' code.
+const WHOLE_RECORDS: u8 = 0;
+const PLAIN_FIELDS: u8 = 1;
+const ANYTHING: u8 = 2;
 
 /// Where a record stands in the input, which orders ties under `-s` and `-u`.
 #[derive(Clone, Copy, Default)]
@@ -27,31 +29,59 @@ pub struct Position {
     pub record: u64,
 }
 
+/// Which of the fields that a spec names have turned up, a bit for each.
+#[derive(Clone, Copy, Default)]
+pub struct FieldsSeen(u64);
+
+impl FieldsSeen {
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    pub fn are_all(self) -> bool {
+        self.0 == u64::MAX
+    }
+}
+
 pub struct Encoder<'a> {
     spec: &'a Spec,
     layout: Layout,
-    fields: Fields,
+    parser: Parser<'a>,
+    keys: KeyWriter<'a>,
     ends: Vec<usize>,
     spare: Buffer,
+    /// Empty rows included.
     pub records: u64,
-    /// Whether any record had every field that a key starts in.
-    pub has_key_fields: bool,
+    /// A table's empty rows make no entries.
+    pub empty_rows: u64,
+    /// Where the records of a table's latest entries start.
+    pub starts: Vec<usize>,
+    has_key_fields: bool,
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(spec: &'a Spec, layout: Layout) -> Self {
-        let fields = Fields::new(spec);
-        Self { spec, layout, fields, ends: Vec::new(), spare: Buffer::default(), records: 0, has_key_fields: false }
+    pub fn new(spec: &'a Spec, layout: Layout) -> Result<Self> {
+        let (parser, keys, (ends, spare, starts)) = (Parser::new(spec), KeyWriter::new(spec)?, Default::default());
+        Ok(Self { spec, layout, parser, keys, ends, spare, records: 0, empty_rows: 0, starts, has_key_fields: false })
+    }
+
+    pub fn fields_seen(&self) -> FieldsSeen {
+        FieldsSeen(self.parser.cells.as_ref().map_or(u64::from(self.has_key_fields).wrapping_neg(), |cells| cells.seen))
     }
 
     /// Adds the first few of `records`, which are whole, to `batch`. Returns how many bytes they were.
     pub fn encode(&mut self, records: Padded, first: Position, batch: &mut Batch) -> Result<usize> {
         let mut ends = std::mem::take(&mut self.ends);
         self.spec.framing.find_ends(records, batch.size() / 2, &mut ends);
-        match Aggregator::of(self.spec) {
-            Some(aggregator) => self.encode_states(aggregator, records, &ends, batch)?,
-            None if self.spec.keys.is_empty() => self.encode_all::<false>(records, &ends, first, batch)?,
-            None => self.encode_all::<true>(records, &ends, first, batch)?,
+        self.starts.clear();
+        match (Aggregator::of(self.spec), self.spec.has_plain_keys()) {
+            (Some(aggregator), true) => self.encode_states::<PLAIN_FIELDS>(aggregator, records, &ends, batch)?,
+            (Some(aggregator), false) => self.encode_states::<ANYTHING>(aggregator, records, &ends, batch)?,
+            (None, true) if self.spec.keys.is_empty() => {
+                self.encode_all::<WHOLE_RECORDS>(records, &ends, first, batch)?
+            }
+            (None, true) => self.encode_all::<PLAIN_FIELDS>(records, &ends, first, batch)?,
+            (None, false) => self.encode_all::<ANYTHING>(records, &ends, first, batch)?,
         }
         let start = ends.last().copied().unwrap_or(0);
         if batch.bytes.len() > LONGEST_ENTRY {
@@ -60,25 +90,31 @@ impl<'a> Encoder<'a> {
         self.records += ends.len() as u64;
         self.ends = ends;
         self.spare.reset(64 << 10);
+        self.keys.shrink();
         Ok(start)
     }
 
-    /// Compiled twice, so that the loop for whole lines has none of the code for keys.
     #[inline(never)]
-    fn encode_all<const HAS_KEYS: bool>(
+    fn encode_all<const KIND: u8>(
         &mut self,
         records: Padded,
         ends: &[usize],
         first: Position,
         batch: &mut Batch,
     ) -> Result<()> {
-        let mut record_start = 0;
+        let mut next_start = 0;
         for (&end, number) in ends.iter().zip(first.record..) {
-            let (record, out) = (records.slice(record_start..end - 1), &mut batch.bytes);
+            let at = std::mem::replace(&mut next_start, end);
+            let (record, out) = (records.slice(at..end - 1), &mut batch.bytes);
+            if KIND != WHOLE_RECORDS && !self.scan::<KIND>(record, at)? {
+                continue;
+            }
             let start = out.len();
-            let (remainder, hashed_end) = if HAS_KEYS { self.encode_group(record, out)? } else { (record, start) };
+            let (remainder, hashed_end) =
+                if KIND == WHOLE_RECORDS { (record, start) } else { self.encode_group::<KIND>(record, at, out)? };
             let head = out.len() - start;
             match self.spec.ties {
+                Ties::Record | Ties::ReversedRecord if KIND == ANYTHING => self.encode_tail(remainder, out),
                 Ties::Record => out.append(remainder),
                 Ties::ReversedRecord => text::encode(remainder, text::flip(true), out),
                 Ties::Shuffled(seed) => {
@@ -88,56 +124,70 @@ impl<'a> Encoder<'a> {
                 }
                 Ties::InputOrder => {
                     numeric::put_number(0, first.split.into(), 0, out);
-                    numeric::put_number(0, first.offset + record_start as u64, 0, out);
+                    numeric::put_number(0, first.offset + at as u64, 0, out);
                 }
             }
-            if HAS_KEYS {
-                self.partition(record, &mut out[start..], hashed_end - start)?;
+            if KIND != WHOLE_RECORDS {
+                self.partition(record, at, &mut out[start..], hashed_end - start)?;
             }
             let key_len = out.len() - start;
-            Entry::pack_trailer(
-                head,
-                if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY },
-                out,
-            );
+            let payload = if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY };
+            Entry::pack_trailer(head, payload, out);
             batch.add_slot(start, key_len, 0);
-            record_start = end;
         }
         Ok(())
     }
 
+    /// The tie-break by the whole record, as [`Layout::render`] undoes it.
+    #[inline]
+    fn encode_tail(&mut self, record: Padded, out: &mut Buffer) {
+        let swapped = self.layout.swapped.map(|pair| {
+            self.spare.replace(record);
+            text::swap(&mut self.spare, pair);
+            self.spare.padded()
+        });
+        let (record, is_reversed) = (swapped.unwrap_or(record), self.spec.ties == Ties::ReversedRecord);
+        self.keys.encode_collated(record, is_reversed, out);
+        if is_reversed { text::encode(record, text::flip(true), out) } else { out.append(record) }
+    }
+
     /// Makes an entry with the state of each record, and one for each of its values that is to be counted.
     #[inline(never)]
-    fn encode_states(
+    fn encode_states<const KIND: u8>(
         &mut self,
         aggregator: Aggregator,
         records: Padded,
         ends: &[usize],
         batch: &mut Batch,
     ) -> Result<()> {
-        let mut record_start = 0;
+        let mut next_start = 0;
         for &end in ends {
-            let (record, start) = (records.slice(record_start..end - 1), batch.bytes.len());
-            let hashed_end = self.encode_group(record, &mut batch.bytes)?.1;
-            self.partition(record, &mut batch.bytes[start..], hashed_end - start)?;
+            let at = std::mem::replace(&mut next_start, end);
+            let (record, start) = (records.slice(at..end - 1), batch.bytes.len());
+            if !self.scan::<KIND>(record, at)? {
+                continue;
+            }
+            let hashed_end = self.encode_group::<KIND>(record, at, &mut batch.bytes)?.1;
+            self.partition(record, at, &mut batch.bytes[start..], hashed_end - start)?;
             let head = batch.bytes.len() - start;
 
-            let (fields, state) = (&self.fields, &mut self.spare);
+            let (parser, state) = (&self.parser, &mut self.spare);
             state.clear();
-            let started = aggregator.start(|field| fields.value(field, record), state);
-            started.map_err(|field| {
-                bad_value(fields, field, record, "a number such as -12.5 or 1e3; correct it, or leave the record out")
-            })?;
+            if let Err(field) = aggregator.start(|field| parser.value(field, record), state) {
+                let expected = "a number such as -12.5 or 1e3; correct it, or leave the record out";
+                return Err(self.fault(at, self.parser.bad_value(field, record, expected)));
+            }
             for (index, key) in self.spec.keys.iter().enumerate().filter(|_| aggregator.has_label) {
                 state.put([b'\t'], (index > 0).into());
-                state.append(record.slice(fields.locate(key, record)));
+                let label = parser.key(key, record).unwrap_or(Padded::EMPTY);
+                if parser.cells.is_some() { text::put_on_one_line(label.bytes(), state) } else { state.append(label) }
             }
             Entry::pack_trailer(head, state.padded(), &mut batch.bytes);
             batch.add_slot(start, head, 0);
 
             for (column, aggregate) in aggregator.aggregates.iter().enumerate() {
                 if let &Aggregate::Distinct(field) = aggregate
-                    && let value @ [_, ..] = fields.value(field, record)
+                    && let value @ [_, ..] = parser.value(field, record)
                 {
                     batch.add_slot(batch.bytes.len(), head + 1 + value.len(), 0);
                     batch.bytes.append_within(start, head);
@@ -146,31 +196,53 @@ impl<'a> Encoder<'a> {
                     Entry::pack_trailer(head, Padded::EMPTY, &mut batch.bytes);
                 }
             }
-            record_start = end;
         }
         Ok(())
+    }
+
+    /// Finds the fields of the record that starts `at`. Returns false for an empty row.
+    #[inline(always)]
+    fn scan<const KIND: u8>(&mut self, record: Padded, at: usize) -> Result<bool> {
+        if KIND == PLAIN_FIELDS || self.parser.cells.is_none() {
+            self.parser.fields.scan(record);
+            self.has_key_fields = self.has_key_fields || self.parser.fields.count() >= self.spec.key_fields();
+            return Ok(true);
+        }
+        let is_record = self.parser.scan(record).map_err(|cause| self.fault(at, cause))?;
+        if is_record {
+            self.starts.push(at)
+        } else {
+            self.empty_rows += 1
+        }
+        Ok(is_record)
     }
 
     /// Appends room for the partition, then the keys. Returns what they leave of the record to be stored, and where in
     /// `out` the keys that are hashed end.
     #[inline(always)]
-    fn encode_group<'r>(&mut self, record: Padded<'r>, out: &mut Buffer) -> Result<(Padded<'r>, usize)> {
+    fn encode_group<'r, const KIND: u8>(
+        &mut self,
+        record: Padded<'r>,
+        at: usize,
+        out: &mut Buffer,
+    ) -> Result<(Padded<'r>, usize)> {
         let hashed_keys = if let Partitioner::Hash { keys } = self.spec.partitioner { keys } else { 0 };
         if self.layout.prefix_len > 0 {
             out.put([0; 4], self.layout.prefix_len);
         }
-        self.fields.scan(record);
-        self.has_key_fields = self.has_key_fields || self.fields.count() >= self.spec.key_fields();
         let (mut hashed_end, mut key_end) = (out.len(), 0);
         for (index, key) in self.spec.keys.iter().enumerate() {
-            let range = self.fields.locate(key, record);
-            key_end = range.end;
-            let field = record.slice(range);
-            encode_key(key, field, &mut self.spare, out);
-            if let Some(ranking) = &key.ranking
-                && out.ends_with(&[!text::flip(key.reverse); 4])
+            if KIND == PLAIN_FIELDS {
+                let range = self.parser.fields.locate(key, record);
+                key_end = range.end;
+                self.keys.encode_plain(key, record.slice(range), out);
+            } else if let Err(expected) = self.keys.encode(key, self.parser.key(key, record), out) {
+                return Err(self.fault(at, self.parser.bad_value(key.start.field, record, expected)));
+            }
+            if is_unlisted(key, out)
+                && let Some(field) = self.parser.key(key, record)
             {
-                return Err(unlisted(ranking, field));
+                return Err(self.fault(at, unlisted(key, field)));
             }
             if index < hashed_keys {
                 hashed_end = out.len();
@@ -181,16 +253,15 @@ impl<'a> Encoder<'a> {
 
     /// Fills in the partition at the start of `key`.
     #[inline(always)]
-    fn partition(&self, record: Padded, key: &mut [u8], hashed_end: usize) -> Result<()> {
+    fn partition(&self, record: Padded, at: usize, key: &mut [u8], hashed_end: usize) -> Result<()> {
         let (prefix, rest) = key.split_at_mut(self.layout.prefix_len);
         let count = self.spec.partitions;
         let partition = match &self.spec.partitioner {
             &Partitioner::Field(field) => {
-                let number = str::from_utf8(self.fields.value(field, record)).ok().and_then(|text| text.parse().ok());
+                let number = str::from_utf8(self.parser.value(field, record)).ok().and_then(|text| text.parse().ok());
                 let expected = || format!("a partition from 0 to {}; correct it, or raise --partitions", count - 1);
-                number
-                    .filter(|&number| number < count)
-                    .ok_or_else(|| bad_value(&self.fields, field, record, &expected()))?
+                let fault = || self.fault(at, self.parser.bad_value(field, record, &expected()));
+                number.filter(|&number| number < count).ok_or_else(fault)?
             }
             _ if count == 1 => return Ok(()),
             Partitioner::Hash { .. } => {
@@ -203,56 +274,16 @@ impl<'a> Encoder<'a> {
         }
         Ok(())
     }
+
+    /// Only a table's records are encoded where they were read, so that their place is known.
+    #[cold]
+    fn fault(&self, at: usize, cause: String) -> Error {
+        if self.spec.table.is_some() { Error::BadRecord { at, cause } } else { Error::Trouble(cause) }
+    }
 }
 
 #[cold]
-fn unlisted(ranking: &Ranking, key: Padded) -> Error {
-    Error::trouble(format!(
-        "the key '{}' is not in the first column of {}; add it there",
-        excerpt(key.bytes()),
-        shown(&ranking.file)
-    ))
-}
-
-#[cold]
-fn bad_value(fields: &Fields, field: usize, record: Padded, expected: &str) -> Error {
-    let (value, record) = (excerpt(fields.value(field, record)), excerpt(record.bytes()));
-    Error::trouble(format!("field {field} of the record '{record}' is '{value}', not {expected}"))
-}
-
-#[inline(always)]
-pub(super) fn encode_key(key: &Key, field: Padded, normalised: &mut Buffer, out: &mut Buffer) {
-    match (key.order, key.fold_case || key.filter.is_some()) {
-        (Order::Text, false) => text::encode(field, text::flip(key.reverse), out),
-        (Order::Numeric, false) => numeric::encode(field, text::flip(key.reverse), out),
-        (_, false) => encode_any(key, field, out),
-        (_, true) => {
-            text::normalise(field, key, normalised);
-            encode_any(key, normalised.padded(), out);
-        }
-    }
-}
-
-/// Out of line, to keep the loop for the two commonest orders small.
-#[inline(never)]
-fn encode_any(key: &Key, field: Padded, out: &mut Buffer) {
-    let (start, flip) = (out.len(), text::flip(key.reverse));
-    match key.order {
-        Order::Text => return text::encode(field, flip, out),
-        Order::Numeric => return numeric::encode(field, flip, out),
-        Order::Human => return numeric::encode_human(field, flip, out),
-        Order::Month => out.push(text::month(field)),
-        Order::General => general::encode(field.bytes(), out),
-        Order::Version => version::encode(field, out),
-        // GNU sort orders by the same digest, so one --random-source gives the same bytes.
-        Order::Random(salt) => out.extend(&Md5::new_with_prefix(salt).chain_update(field.bytes()).finalize()),
-        // A record with an unlisted value is refused, and a cut at one goes last.
-        Order::Listed => out.put(
-            key.ranking.as_ref().and_then(|ranking| ranking.rank(field.bytes())).unwrap_or(UNLISTED).to_be_bytes(),
-            4,
-        ),
-    }
-    if key.reverse {
-        invert(&mut out[start..]);
-    }
+fn unlisted(key: &Key, field: Padded) -> String {
+    let file = key.ranking.iter().map(|ranking| shown(&ranking.file).to_string()).collect::<String>();
+    format!("the key '{}' is not in the first column of {file}; add it there", excerpt(field.bytes()))
 }

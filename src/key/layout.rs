@@ -11,6 +11,10 @@ pub struct Layout {
     /// The only key spells out the start of the record, which is not stored again. Holds the key's bit flip.
     pub(super) lead: Option<u8>,
     pub(super) remainder: Remainder,
+    /// The tail starts with the record's collation, which ends in this byte.
+    collation_end: Option<u8>,
+    /// A table's separator and that of a clean file. They change places in the tail, so that ties go as in a clean one.
+    pub(super) swapped: Option<[u8; 2]>,
     folds_by_head: bool,
     pub(super) terminator: u8,
 }
@@ -25,19 +29,22 @@ pub(super) enum Remainder {
 
 impl Layout {
     pub fn of(spec: &Spec) -> Self {
-        let is_aggregated = matches!(spec.fold, Fold::Aggregate(_));
         let lead = match &spec.keys[..] {
-            [key] if key.is_verbatim_prefix() => Some(text::flip(key.reverse)),
+            [key] if key.is_verbatim_prefix() && spec.has_plain_keys() => Some(text::flip(key.reverse)),
             _ => None,
         };
         let remainder = match spec.ties {
             // There are no records then, but a state counts for their size.
-            _ if is_aggregated => Remainder::Payload,
+            _ if spec.is_aggregated() => Remainder::Payload,
             Ties::Record => Remainder::Tail,
             Ties::ReversedRecord => Remainder::ReversedTail,
             Ties::InputOrder | Ties::Shuffled(_) => Remainder::Payload,
         };
+        let collates = spec.locale.as_ref().is_some_and(|locale| locale.collates);
+        let separators = spec.separator.zip(spec.table.as_ref().and_then(|table| table.format.separator()));
         Self {
+            collation_end: collates.then_some(text::flip(remainder == Remainder::ReversedTail)),
+            swapped: separators.filter(|pair| pair.0 != pair.1).map(<[u8; 2]>::from),
             prefix_len: (u32::BITS - (spec.partitions - 1).leading_zeros()).div_ceil(8) as usize,
             lead,
             remainder,
@@ -99,12 +106,24 @@ impl Layout {
         if let Some(flip) = self.lead {
             text::decode(entry.key.slice(self.prefix_len.min(entry.head)..entry.head), flip, out);
         }
+        let start = out.len();
         match self.remainder {
-            Remainder::Tail => out.append(entry.key.skip(entry.head)),
-            Remainder::ReversedTail => text::decode(entry.key.skip(entry.head), text::flip(true), out),
+            Remainder::Tail => out.append(self.tail(entry)),
+            Remainder::ReversedTail => text::decode(self.tail(entry), text::flip(true), out),
             Remainder::Payload => out.append(entry.payload),
         }
+        if let Some(pair) = self.swapped.filter(|_| self.remainder != Remainder::Payload) {
+            text::swap(&mut out[start..], pair);
+        }
         out.push(self.terminator);
+    }
+
+    /// The part of the key that has the record.
+    #[inline(always)]
+    fn tail(self, entry: Entry<'_>) -> Padded<'_> {
+        let tail = entry.key.skip(entry.head);
+        let Some(end) = self.collation_end else { return tail };
+        tail.skip(memchr::memchr(end, tail.bytes()).map_or(0, |at| at + 1))
     }
 
     /// The length that [`Self::render`] gives, or more if the record has bytes that are stored escaped.
@@ -112,8 +131,8 @@ impl Layout {
     pub fn rendered_len(self, entry: Entry) -> usize {
         let lead = self.lead.map_or(0, |_| entry.head.saturating_sub(self.prefix_len + 1));
         lead + match self.remainder {
-            Remainder::Tail => entry.key.len() - entry.head + 1,
-            Remainder::ReversedTail => entry.key.len() - entry.head,
+            Remainder::Tail => self.tail(entry).len() + 1,
+            Remainder::ReversedTail => self.tail(entry).len(),
             Remainder::Payload => entry.payload.len() + 1,
         }
     }

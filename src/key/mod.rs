@@ -4,6 +4,8 @@
 
 mod aggregate;
 mod batch;
+mod cells;
+mod collation;
 pub mod cuts;
 mod decimal;
 mod encoder;
@@ -11,17 +13,21 @@ mod entry;
 mod explain;
 mod fields;
 mod general;
+mod json;
 mod layout;
+mod locale;
 mod numeric;
+mod parser;
 mod text;
 mod version;
 
 pub use aggregate::{Aggregator, put_count};
 pub use batch::Batch;
-pub use encoder::{Encoder, Position};
+pub use encoder::{Encoder, FieldsSeen, Position};
 pub use entry::{Entry, put_length, take_length};
 pub use explain::explain;
 pub use layout::Layout;
+pub use locale::Locale;
 
 use crate::sys::bytes::Padded;
 

@@ -143,6 +143,17 @@ pub fn encode(text: Padded, flip: u8, out: &mut Buffer) {
     Decimal::parse(text).encode(flip, out);
 }
 
+/// Returns false, and appends nothing, unless all of `text` is a number.
+#[inline(always)]
+pub fn encode_whole(text: Padded, flip: u8, out: &mut Buffer) -> bool {
+    let number = Decimal::parse(text);
+    let is_whole = number.end == text.len() && text.bytes().last().is_some_and(u8::is_ascii_digit);
+    if is_whole {
+        number.encode(flip, out);
+    }
+    is_whole
+}
+
 /// The unit decides before the number does, so 2000K is less than 1M.
 pub fn encode_human(text: Padded, flip: u8, out: &mut Buffer) {
     let number = Decimal::parse(text);

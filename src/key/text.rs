@@ -81,6 +81,23 @@ fn keep(text: Padded, wanted: impl Fn(u8) -> bool, out: &mut Buffer) {
     text.bytes().iter().for_each(|&byte| out.put([byte], wanted(byte).into()));
 }
 
+#[inline(always)]
+pub fn swapped(byte: u8, [a, b]: [u8; 2]) -> u8 {
+    if byte == a || byte == b { byte ^ a ^ b } else { byte }
+}
+
+pub fn swap(text: &mut [u8], pair: [u8; 2]) {
+    text.iter_mut().for_each(|byte| *byte = swapped(*byte, pair));
+}
+
+/// Appends a cell to a row of tab-separated results.
+pub fn put_on_one_line(cell: &[u8], out: &mut Buffer) {
+    cell.iter().for_each(|&byte| match byte {
+        b'\t' | b'\n' | b'\r' => byte.escape_ascii().for_each(|byte| out.push(byte)),
+        _ => out.push(byte),
+    });
+}
+
 /// 1 to 12 for text that starts with a month's abbreviation, else 0.
 pub fn month(text: Padded) -> u8 {
     const NAMES: &[u8] = b"JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC";

@@ -1,82 +1,165 @@
-//! The leading lines of each input, which are kept out of the sort and written once.
+//! The leading lines of an input, which are kept out of the sort.
 
 use std::io::{BufRead, BufReader, Cursor, Read};
-use std::sync::Mutex;
 
+use serde::{Deserialize, Serialize};
+
+use super::heading::Search;
 use super::{LONGEST_RECORD, Source};
 use crate::bail;
-use crate::spec::Framing;
+use crate::spec::Format;
 use crate::sys::Result;
-use crate::sys::text::{Text, without_bom};
-use crate::sys::threads::lock;
+use crate::sys::text::{Text, quoted, without_bom};
 
 /// A header is held in memory, and a longer one is more likely a mistake.
-const LONGEST: usize = 64 << 20;
+const LONGEST: usize = 16 << 20;
+/// A table's header is looked for in at least this many bytes and lines.
+const SAMPLE_BYTES: usize = 64 << 10;
+const SAMPLE_LINES: usize = 4;
 
-/// First any lines that start with one of `prefixes`, then `lines` more.
-#[derive(Default)]
-pub struct Header {
-    lines: u64,
-    prefixes: Vec<Text>,
-    /// The first that was not empty, and the name of its input.
-    found: Mutex<Option<(String, Vec<u8>)>>,
+/// A header is any lines that start with one of `prefixes`, then `lines` more.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HeaderRule {
+    /// Without a number, a table's header is found, and other input has none.
+    pub lines: Option<u64>,
+    pub prefixes: Vec<Text>,
 }
 
-impl Header {
-    pub fn new(lines: u64, prefixes: Vec<Text>) -> Self {
-        Self { lines, prefixes, found: Mutex::default() }
+/// The header of one input.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// For messages.
+    pub input: String,
+    pub text: Text,
+    /// Where the records start, in bytes and in lines.
+    pub len: u64,
+    pub lines: u64,
+    pub separator: Option<u8>,
+    /// A table's columns, or the fields of the first JSON record.
+    pub names: Vec<String>,
+}
+
+impl HeaderRule {
+    pub fn is_empty(&self) -> bool {
+        self.lines.unwrap_or(0) == 0 && self.prefixes.is_empty()
     }
 
-    /// Takes the header off `source`, and returns how many lines that was.
-    pub(super) fn strip(&self, source: &mut Source, framing: Framing) -> Result<u64> {
-        if self.lines == 0 && self.prefixes.is_empty() {
-            return Ok(0);
-        }
-        let mut reader = BufReader::new(std::mem::replace(&mut source.reader, Box::new(std::io::empty())));
-        let (mut header, mut line, mut count, mut counted) = (Vec::new(), Vec::new(), 0, 0);
-        let has_ended = loop {
-            line.clear();
-            let read = reader.by_ref().take(LONGEST_RECORD as u64 + 2).read_until(framing.terminator(), &mut line);
-            if read.map_err(|error| source.failure(error))? == 0 {
-                break true;
-            }
-            let text = without_bom(&line);
-            if counted > 0 || !self.prefixes.iter().any(|prefix| text.starts_with(prefix.bytes())) {
-                if counted == self.lines {
-                    break false;
+    /// As bash words, each after a space.
+    pub fn flags(&self) -> String {
+        let prefixes = self.prefixes.iter().map(|prefix| format!(" --header-prefix {}", quoted(prefix)));
+        prefixes.chain(self.lines.map(|lines| format!(" --header={lines}"))).collect()
+    }
+
+    /// Takes the header off `source`. With `table`, its last row has the names of the columns.
+    pub(super) fn strip(&self, source: &mut Source, terminator: u8, table: Option<Search>) -> Result<Header> {
+        let reader = BufReader::new(std::mem::replace(&mut source.reader, Box::new(std::io::empty())));
+        let mut start = Start { reader, source, terminator, bytes: Vec::new(), has_ended: false };
+        let has_names = table.as_ref().is_some_and(|table| table.format != Format::Jsonl) && self.lines != Some(0);
+        let (mut len, mut counted) = (0, 0);
+        while start.read_line()? {
+            let line = without_bom(&start.bytes[len..]);
+            if counted > 0 || !self.prefixes.iter().any(|prefix| line.starts_with(prefix.bytes())) {
+                if counted + u64::from(has_names) >= self.lines.unwrap_or(0) {
+                    break;
                 }
                 counted += 1;
             }
-            header.extend(&line);
-            header.extend(Some(framing.terminator()).filter(|&end| line.last() != Some(&end)));
-            count += 1;
-            if header.len() > LONGEST {
-                bail!("{}: the header is longer than 64 MiB; check --header and --header-prefix", source.name);
-            }
-        };
-        if !has_ended {
-            source.reader = Box::new(Cursor::new(line).chain(reader));
-        }
-        self.note(&source.name, header).map(|()| count)
-    }
-
-    /// Writing only one of two headers that differ would lose lines, and may hide that the columns differ.
-    fn note(&self, name: &str, header: Vec<u8>) -> Result<()> {
-        let plain =
-            |header: &[u8]| -> Vec<u8> { without_bom(header).iter().copied().filter(|&byte| byte != b'\r').collect() };
-        match &mut *lock(&self.found) {
-            _ if header.is_empty() => Ok(()),
-            Some((_, first)) if plain(first) == plain(&header) => Ok(()),
-            Some((first, _)) => bail!("{first} and {name} have different headers; make them the same, or take one off"),
-            none => {
-                *none = Some((name.to_owned(), header));
-                Ok(())
+            len = start.bytes.len();
+            if len > LONGEST {
+                bail!("{}: the header is longer than 16 MiB; check --header and --header-prefix", start.source.name);
             }
         }
+
+        let mut header = Header { input: start.source.name.clone(), ..Header::default() };
+        let mut text = start.bytes[..len].to_vec();
+        if let Some(table) = table {
+            start.read_sample(len)?;
+            // A byte order mark stays on top, and does not travel with the first row.
+            len = len.max(start.bytes.len() - without_bom(&start.bytes).len());
+            text = start.bytes[..len].to_vec();
+            let sample = &start.bytes[len..];
+            if table.format == Format::Jsonl {
+                header.names = json_names(sample);
+            } else if let Some(guess) = table.run(sample) {
+                header.separator = Some(guess.separator);
+                if has_names {
+                    text.extend(guess.text);
+                    (len, header.names) = (len + guess.end, guess.names);
+                }
+            }
+        }
+        header.text = Text::from_bytes(text);
+        (header.len, header.lines) = (len as u64, memchr::memchr_iter(terminator, &start.bytes[..len]).count() as u64);
+        start.put_back(len);
+        Ok(header)
+    }
+}
+
+/// The first lines of a source, each with its terminator.
+struct Start<'s, 'a> {
+    reader: BufReader<Box<dyn Read + Send + 'a>>,
+    source: &'s mut Source<'a>,
+    terminator: u8,
+    bytes: Vec<u8>,
+    has_ended: bool,
+}
+
+impl Start<'_, '_> {
+    fn read_line(&mut self) -> Result<bool> {
+        if self.has_ended {
+            return Ok(false);
+        }
+        let read = self.reader.by_ref().take(LONGEST_RECORD as u64 + 2).read_until(self.terminator, &mut self.bytes);
+        let count = read.map_err(|error| self.source.failure(error))?;
+        self.has_ended = count == 0 || (count <= LONGEST_RECORD && !self.bytes.ends_with(&[self.terminator]));
+        if count > 0 && self.has_ended {
+            let before = &self.bytes[..self.bytes.len() - count];
+            self.bytes.extend(before.ends_with(b"\r\n").then_some(b'\r').filter(|_| self.source.line.is_some()));
+            self.bytes.push(self.terminator);
+        }
+        Ok(count > 0)
     }
 
-    /// Of the inputs that have been opened.
-    pub fn bytes(&self) -> Vec<u8> {
-        lock(&self.found).as_ref().map(|found| found.1.clone()).unwrap_or_default()
+    /// Reads enough after `len` to tell a table's shape, and refuses what is no UTF-8 text with newlines.
+    fn read_sample(&mut self, len: usize) -> Result<()> {
+        let (name, first) = (&self.source.name, &self.bytes[..self.bytes.len().min(SAMPLE_BYTES)]);
+        if matches!(first, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, _, 0, ..] | [0, _, 0, ..]) {
+            bail!("{name}:1: the text is UTF-16; save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8");
+        }
+        if first.starts_with(b"PK\x03\x04") {
+            bail!("{name}: this is a spreadsheet or a zip archive; save it as CSV");
+        }
+        if first.trim_ascii_end().contains(&b'\r') {
+            bail!("{name}:1: the rows end in a CR alone; convert them with tr '\\r' '\\n'");
+        }
+        let mut lines = 0;
+        while (self.bytes.len() - len < SAMPLE_BYTES || (lines < SAMPLE_LINES && self.bytes.len() < LONGEST))
+            && self.read_line()?
+        {
+            lines += 1;
+        }
+        Ok(())
     }
+
+    fn put_back(self, len: usize) {
+        let mut rest = Cursor::new(self.bytes);
+        rest.set_position(len as u64);
+        // A terminal would be asked for its end twice.
+        self.source.reader = if self.has_ended { Box::new(rest) } else { Box::new(rest.chain(self.reader)) };
+    }
+}
+
+/// The paths in the first record, for a message about one that no record has.
+fn json_names(sample: &[u8]) -> Vec<String> {
+    fn paths(name: String, value: &serde_json::Value) -> Vec<String> {
+        let dot = if name.is_empty() { "" } else { "." };
+        match value.as_object() {
+            Some(members) => {
+                members.iter().flat_map(|(key, value)| paths(format!("{name}{dot}{key}"), value)).collect()
+            }
+            None => vec![name],
+        }
+    }
+    let first = serde_json::Deserializer::from_slice(&sample[..sample.len().min(1 << 20)]).into_iter().next();
+    first.and_then(Result::ok).map_or(Vec::new(), |record| paths(String::new(), &record))
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::Access;
 
@@ -13,15 +14,18 @@ use crate::sys::counters::Counter;
 use crate::sys::error::cause;
 use crate::sys::region::changed;
 use crate::sys::stdio::{self, Stream, Target};
+use crate::sys::threads::lock;
 use crate::sys::{Context, Error, Result, shown};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Input {
     Stdin,
     File(PathBuf),
     Range(FileRange),
     /// A range of a file on another host, whose bytes come next on standard input.
     Piped(FileRange),
+    /// A stream whose header has been read. It can be opened once more.
+    Opened(PathBuf, Arc<Mutex<Option<Source<'static>>>>),
 }
 
 impl Input {
@@ -41,8 +45,22 @@ impl Input {
     pub fn path(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),
-            Self::File(path) | Self::Range(FileRange { path, .. }) | Self::Piped(FileRange { path, .. }) => path,
+            Self::File(path)
+            | Self::Opened(path, _)
+            | Self::Range(FileRange { path, .. })
+            | Self::Piped(FileRange { path, .. }) => path,
         }
+    }
+
+    pub(super) fn opened(path: &Path, source: Source<'static>) -> Self {
+        Self::Opened(path.to_owned(), Arc::new(Mutex::new(Some(source))))
+    }
+
+    /// Whether it can be read only once.
+    pub fn is_stream(&self) -> bool {
+        let Self::File(path) = self else { return !matches!(self, Self::Range(_)) };
+        matches!(stdio::resolve(path), Ok(Target::Descriptor(_)))
+            || path.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir())
     }
 
     /// Fails now if the input could not be read later. Returns its size as stored, if that is known.
@@ -50,6 +68,7 @@ impl Input {
         let size = || {
             let (status, start) = match self {
                 Self::Piped(range) => return Ok(Some(range.len())),
+                Self::Opened(..) => return Ok(None),
                 Self::Stdin => {
                     stdio::stdin().and_then(|mut file| Ok((file.metadata()?, file.stream_position().unwrap_or(0))))?
                 }
@@ -74,6 +93,11 @@ impl Input {
 
     /// Adds the stored bytes to `progress` as they are read.
     pub fn open<'a>(&self, decompress: bool, progress: &'a Counter) -> Result<Source<'a>> {
+        if let Self::Opened(_, source) = self
+            && let Some(source) = lock(source).take()
+        {
+            return Ok(Source { reader: Box::new(Counted { reader: source.reader, progress }), ..source });
+        }
         let name = shown(self.path()).to_string();
         let failed = || format!("cannot read {name}");
         let mut raw = Counted { reader: self.open_raw(&name).context(failed)?, progress };
@@ -91,13 +115,14 @@ impl Input {
             Some(codec) => codec.decoder(raw).context(failed)?,
             None => Box::new(raw),
         };
-        Ok(Source { name, codec, reader })
+        Ok(Source { codec, reader, ..Source::plain(name, io::empty()) })
     }
 
     fn open_raw(&self, name: &str) -> io::Result<Box<dyn Read + Send>> {
         let name = name.to_owned();
         Ok(match self {
             Self::Stdin => Box::new(Stream::new(stdio::stdin()?)),
+            Self::Opened(..) => Box::new(io::empty()),
             Self::File(path) => match stdio::resolve(path)? {
                 Target::Descriptor(file) => Box::new(Stream::new(file)),
                 Target::Path(_) => {
@@ -177,12 +202,19 @@ pub struct Source<'a> {
     pub name: String,
     codec: Option<Codec>,
     pub reader: Box<dyn Read + Send + 'a>,
+    /// How many lines have been taken off its start.
+    pub header_lines: u64,
+    /// The number of the first line to be read, if messages are to name lines.
+    pub(super) line: Option<u64>,
+    /// Whether a last row that lacks its newline needs a CR too.
+    pub(super) ends_rows_in_cr: bool,
 }
 
 impl<'a> Source<'a> {
     /// Bytes that are never taken for compressed data, such as a command's output.
     pub fn plain(name: impl ToString, reader: impl Read + Send + 'a) -> Self {
-        Self { name: name.to_string(), codec: None, reader: Box::new(reader) }
+        let (name, reader) = (name.to_string(), Box::new(reader));
+        Self { name, codec: None, reader, header_lines: 0, line: None, ends_rows_in_cr: false }
     }
 
     pub fn is_compressed(&self) -> bool {

@@ -5,12 +5,18 @@ mod compress;
 mod decompress;
 mod framing;
 mod header;
+mod heading;
 mod input;
+mod quotes;
+mod reading;
 pub mod split;
 
-pub use chunks::{Chunks, Reading};
+pub use chunks::{Chunks, Origin};
 pub use compress::{OutputCodec, compressing};
-pub use header::Header;
+pub use framing::Scanner;
+pub use header::{Header, HeaderRule};
 pub use input::{Input, Source};
+pub use quotes::Row;
+pub use reading::Reading;
 
 pub const LONGEST_RECORD: usize = 1 << 30;

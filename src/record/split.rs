@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::decompress::{Codec, SIGNATURE_LEN};
-use super::{Chunks, Input};
+use super::{Chunks, Input, Reading};
 use crate::bail;
 use crate::spec::Framing;
 use crate::sys::bytes::Buffer;
@@ -55,14 +55,16 @@ impl FileRange {
 
     /// The records of `windows` evenly spread stretches of about `size` bytes. Of a compressed file, only the start is
     /// sampled.
-    pub fn sample(&self, framing: Framing, windows: u64, size: u64) -> Result<Vec<u8>> {
+    pub fn sample(&self, reading: &Reading, windows: u64, size: u64) -> Result<Vec<u8>> {
         const MOST_DECOMPRESSED: u64 = 64;
         let (progress, failed) = (Counter::default(), || format!("cannot read {}", shown(&self.path)));
-        let source = Input::Range(self.clone()).open(true, &progress)?;
+        let (source, framing) = (reading.open(&Input::Range(self.clone()), &progress)?, reading.framing);
         let (mut sample, mut chunk) = (Vec::new(), Buffer::default());
-        if source.is_compressed() || self.len() <= 2 * windows * size {
-            let step = (4 * self.len() / (windows * size))
-                .clamp(1, if source.is_compressed() { MOST_DECOMPRESSED } else { 1 });
+        if source.is_compressed() || !framing.can_seek() || self.len() <= 2 * windows * size {
+            let step = match source.is_compressed() {
+                true => (4 * self.len() / (windows * size)).clamp(1, MOST_DECOMPRESSED),
+                false => self.len().div_ceil(2 * windows * size).max(1),
+            };
             let mut chunks = Chunks::of_source(framing, source);
             for number in 0..2 * windows * step {
                 if chunks.next(&mut chunk, size as usize)? && number % step == 0 {
@@ -73,9 +75,13 @@ impl FileRange {
         }
         let file = self.open().context(failed)?.0;
         let record_start = |at: u64| {
-            if at == self.start { Ok(at) } else { record_end(&file, at - 1, framing).map(|end| end.min(self.end)) }
+            if at == self.start {
+                Ok(at)
+            } else {
+                record_end(&file, at - 1, at - 1, framing).map(|end| end.min(self.end))
+            }
         };
-        let mut end = self.start;
+        let mut end = if self.start == 0 { header_len(&self.path, reading)? } else { self.start };
         for at in (self.start..self.end).step_by((self.len() / windows) as usize) {
             let start = record_start(at).context(failed)?.max(end);
             end = record_start(at + size).context(failed)?.max(start);
@@ -158,11 +164,12 @@ pub fn list(paths: &[PathBuf], except: Option<&Path>) -> Result<Listing> {
 }
 
 /// Plans splits of about `size` stored bytes. There is always at least one.
-pub fn plan(files: &[PathBuf], size: u64, framing: Framing) -> Result<Vec<Split>> {
+pub fn plan(files: &[PathBuf], size: u64, reading: &Reading) -> Result<Vec<Split>> {
+    let framing = reading.framing;
     let mut groups: Vec<Vec<FileRange>> = vec![Vec::new()];
     let (mut bytes, mut line_len) = (0, 0);
     for path in files {
-        for range in cut(path, size, framing).context(|| format!("cannot read {}", shown(path)))? {
+        for range in cut(path, size, reading).context(|| format!("cannot read {}", shown(path)))? {
             let (more_bytes, more_line) = (range.len(), range.to_string().len() + 1);
             if bytes > 0 && (bytes + more_bytes > size || line_len + more_line > LONGEST_LINE) {
                 groups.push(Vec::new());
@@ -190,7 +197,12 @@ pub fn number(splits: &mut [&mut Split]) -> Result<()> {
     Ok(())
 }
 
-fn cut(path: &Path, size: u64, framing: Framing) -> io::Result<Vec<FileRange>> {
+fn header_len(path: &Path, reading: &Reading) -> Result<u64> {
+    reading.header_len(&mut Input::File(path.into()).open(false, &Counter::default())?)
+}
+
+/// The first range has all of the header.
+fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> {
     let unsplittable = || {
         Error::trouble(format!("{} is not a regular file, so it cannot be split; save it to one first", shown(path)))
     };
@@ -213,23 +225,32 @@ fn cut(path: &Path, size: u64, framing: Framing) -> io::Result<Vec<FileRange>> {
     while start < len {
         // A last tenth is not worth a map of its own.
         let is_last = len - start <= size.saturating_add(size / 10);
-        let end = if is_last { len } else { record_end(&file, start + size - 1, framing)?.min(len) };
+        let end = if is_last {
+            len
+        } else {
+            let first_record = if start == 0 { header_len(&path, reading)? } else { start };
+            record_end(&file, first_record, first_record.max(start + size - 1), reading.framing)?.min(len)
+        };
         ranges.push(FileRange { path: path.clone(), start, end, stamp: stamp(&status) });
         start = end;
     }
     Ok(ranges)
 }
 
-/// The end of the record that holds byte `at`.
-fn record_end(file: &File, mut at: u64, framing: Framing) -> io::Result<u64> {
-    let mut window = [0; 4096];
+/// The end of the record that holds byte `wanted`. If the framing cannot seek, the search begins at `known_start`.
+fn record_end(file: &File, known_start: u64, wanted: u64, framing: Framing) -> io::Result<u64> {
+    let (mut at, size) = if framing.can_seek() { (wanted, 4 << 10) } else { (known_start, 128 << 10) };
+    let (mut window, mut scanner) = (vec![0; size], framing.scanner());
     loop {
         let count = file.read_at(&mut window, at)?;
-        match framing.first_end(&window[..count]) {
-            Some(end) => return Ok(at + end as u64),
+        let (before, after) = window[..count].split_at(count.min(wanted.saturating_sub(at) as usize));
+        scanner.last_end(before);
+        match scanner.clone().first_end(after) {
+            Some(end) => return Ok(at + (before.len() + end) as u64),
             None if count == 0 => return Ok(u64::MAX),
             None => at += count as u64,
         }
+        scanner.last_end(after);
     }
 }
 
@@ -240,12 +261,18 @@ impl fmt::Display for FileRange {
     }
 }
 
-const FRAMING_NAMES: [(&str, Framing); 2] = [("lines", Framing::Lines), ("nul", Framing::Nul)];
+fn framing_name(framing: Framing) -> String {
+    match framing {
+        Framing::Lines => "lines".to_owned(),
+        Framing::Nul => "nul".to_owned(),
+        Framing::Csv(separator) => format!("csv{separator:02x}"),
+    }
+}
 
 /// `PLAN:2of16:lines:PATH@START-END@STAMP,...`
 impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let framing = FRAMING_NAMES.iter().find(|pair| pair.1 == self.framing).map_or("", |pair| pair.0);
+        let framing = framing_name(self.framing);
         let ranges: Vec<_> = self.ranges.iter().map(FileRange::to_string).collect();
         write!(f, "{:016x}:{}of{}:{framing}:{}", self.plan, self.number, self.count, ranges.join(","))
     }
@@ -269,7 +296,10 @@ impl FromStr for Split {
                 plan: u64::from_str_radix(plan, 16).ok()?,
                 number: number.parse().ok()?,
                 count: count.parse().ok()?,
-                framing: FRAMING_NAMES.iter().find(|pair| pair.0 == framing)?.1,
+                framing: [Framing::Lines, Framing::Nul]
+                    .into_iter()
+                    .chain((0..=255).map(Framing::Csv))
+                    .find(|&known| framing_name(known) == framing)?,
                 ranges: ranges.split_terminator(',').map(parse_range).collect::<Option<_>>()?,
             };
             (1..=split.count).contains(&split.number).then_some(split)

@@ -40,29 +40,32 @@ struct Onward<'a> {
 }
 
 impl<'a> Collapser<'a> {
-    pub fn new(engine: Engine<'a>) -> Self {
+    pub fn new(engine: Engine<'a>) -> Result<Self> {
         let aggregator = Aggregator::of(engine.spec);
         // Whole lines need no encoding, and their repeats sort as fast as they hash.
-        let counts_records = engine.layout.counts_copies() && !engine.spec.keys.is_empty();
+        let counts_records =
+            engine.layout.counts_copies() && (!engine.spec.keys.is_empty() || engine.spec.locale.is_some());
         let counts_records = aggregator.map_or(counts_records, |aggregator| aggregator.only_counts());
+        // The rows of a table seldom repeat, and a bad one must be met where its line is known.
+        let counts_records = counts_records && engine.spec.table.is_none();
         // Where both tables are used, the first takes most of what there is to gain.
         let size = engine.budget.table_size();
         let states_size = if counts_records && aggregator.is_some() { size / 8 } else { size };
         let repeats = counts_records.then(|| Table::new(size - size / 8));
         let [counted, batch, spare] = [0; 3].map(|_| Batch::new(engine.budget.batch_size()));
-        let encoder = Encoder::new(engine.spec, engine.layout);
+        let encoder = Encoder::new(engine.spec, engine.layout)?;
         let states = aggregator.map(|aggregator| (aggregator, Table::new(states_size)));
-        Self {
+        Ok(Self {
             repeats,
             ends: Vec::new(),
             counted,
             onward: Onward { engine, encoder, states, text: Buffer::default(), batch, spare },
             records: 0,
-        }
+        })
     }
 
-    pub fn has_key_fields(&self) -> bool {
-        self.onward.encoder.has_key_fields
+    pub fn encoder(&self) -> &Encoder<'a> {
+        &self.onward.encoder
     }
 
     /// Takes the first few of `records`, and returns how many bytes they were.

@@ -10,8 +10,8 @@ use std::sync::{Condvar, Mutex};
 use super::Engine;
 use super::buffer::{SortBuffer, SortedBuffer};
 use super::collapse::Collapser;
-use crate::key::{Batch, Position};
-use crate::record::Chunks;
+use crate::key::{Batch, FieldsSeen, Position};
+use crate::record::{Chunks, Origin};
 use crate::spec::Ties;
 use crate::sys::bytes::Buffer;
 use crate::sys::threads::{into_inner, lock, on_threads, wait_while};
@@ -30,7 +30,7 @@ const BUFFER_AFTER_MANY_RUNS: usize = 256 << 10;
 pub struct Tally {
     pub records: u64,
     pub bytes: u64,
-    pub has_key_fields: bool,
+    pub fields: FieldsSeen,
 }
 
 pub type Spiller<'a> = &'a (dyn Fn(&SortedBuffer) -> Result<()> + Sync);
@@ -233,7 +233,7 @@ struct Worker<'w, 'a> {
 impl Worker<'_, '_> {
     fn run(&mut self, reader: &Mutex<Reader>, is_last: bool) -> Result<()> {
         let budget = self.intake.engine.budget;
-        let (mut chunk, mut collapser) = (Buffer::default(), Collapser::new(self.intake.engine));
+        let (mut chunk, mut collapser) = (Buffer::default(), Collapser::new(self.intake.engine)?);
         loop {
             if self.buffer.is_none() {
                 self.buffer = self.intake.spare_buffer()?;
@@ -247,11 +247,11 @@ impl Worker<'_, '_> {
             if !read.inspect_err(|_| self.intake.update(|pool| pool.cancelled = true))? {
                 break;
             }
-            let offset = turn.offset;
+            let (offset, origin) = (turn.offset, turn.chunks.origin());
             turn.offset += chunk.len() as u64;
             let (spec, first_record, taken) = (self.intake.engine.spec, turn.records, collapser.records);
             if let Ties::Shuffled(_) = spec.ties {
-                turn.records += memchr::memchr_iter(spec.framing.terminator(), &chunk).count() as u64;
+                turn.records += spec.framing.scanner().count(&chunk);
             }
             let is_long = chunk.len() > 2 * budget.io_size() + budget.long_record();
             let turn = is_long.then_some(turn);
@@ -263,9 +263,9 @@ impl Worker<'_, '_> {
                     offset: offset + done as u64,
                     record: first_record + collapser.records - taken,
                 };
-                done += collapser.take(chunk.padded().skip(done), position, &mut |batch, has_copies| {
-                    self.insert(batch, has_copies)
-                })?;
+                let mut insert = |batch: &Batch, has_copies| self.insert(batch, has_copies);
+                let taken = collapser.take(chunk.padded().skip(done), position, &mut insert);
+                done += taken.map_err(|error| Origin::locate(origin.as_ref(), error, &chunk, done))?;
             }
             self.bytes_read += done as u64;
             chunk.reset(budget.io_size());
@@ -286,8 +286,8 @@ impl Worker<'_, '_> {
         self.intake.update(|pool| {
             pool.filling -= usize::from(self.buffer.is_some());
             pool.parked.extend(self.buffer.take());
-            pool.tally.records += collapser.records;
-            pool.tally.has_key_fields |= collapser.has_key_fields();
+            pool.tally.records += collapser.records - collapser.encoder().empty_rows;
+            pool.tally.fields.add(collapser.encoder().fields_seen());
         });
         Ok(())
     }
@@ -295,7 +295,7 @@ impl Worker<'_, '_> {
     fn insert(&mut self, batch: &Batch, has_copies: bool) -> Result<()> {
         self.bytes_held += SortBuffer::cost(batch, batch.places()) as u64;
         let mut place = batch.places().start;
-        loop {
+        while place < batch.places().end {
             let least = SortBuffer::size_for(batch.start(place + 1) - batch.start(place));
             let buffer = match &mut self.buffer {
                 Some(buffer) => buffer,
@@ -303,11 +303,11 @@ impl Worker<'_, '_> {
             };
             buffer.has_copies |= has_copies;
             place = buffer.insert(batch, place);
-            if place == batch.places().end {
-                return Ok(());
+            if place < batch.places().end {
+                self.seal();
             }
-            self.seal();
         }
+        Ok(())
     }
 
     /// Whether a long record has made this thread's buffer larger than the budget has room for.

@@ -4,7 +4,7 @@ use super::tree::{Cursor, KeyRange, Merge};
 use super::{Engine, Form};
 use crate::bail;
 use crate::key::{Batch, Encoder, Entry, Layout, Position};
-use crate::record::{Chunks, Input, Reading};
+use crate::record::{Chunks, Input, Origin, Reading};
 use crate::spec::Fold;
 use crate::sys::bytes::Buffer;
 use crate::sys::error::excerpt;
@@ -23,6 +23,9 @@ struct TextReader<'a> {
     chunk: Buffer,
     chunk_size: usize,
     done: usize,
+    /// The line of the first entry that the latest fill gave, and where in the chunk that fill began.
+    first_line: u64,
+    fill_start: usize,
     header_lines: u64,
     position: Position,
     encoder: Encoder<'a>,
@@ -30,31 +33,46 @@ struct TextReader<'a> {
 
 impl<'a> TextReader<'a> {
     fn open(engine: &Engine<'a>, input: &Input, number: usize, reading: &Reading, chunk_size: usize) -> Result<Self> {
-        let (source, header_lines) = reading.open(input, engine.spec.framing, &engine.counters.reading.done)?;
+        let source = reading.open(input, &engine.counters.reading.done)?;
+        let header_lines = source.header_lines;
         Ok(Self {
             chunks: Chunks::of_source(engine.spec.framing, source),
             chunk: Buffer::default(),
             chunk_size,
             done: 0,
+            first_line: 0,
+            fill_start: 0,
             header_lines,
             position: Position { split: number as u32, ..Position::default() },
-            encoder: Encoder::new(engine.spec, engine.layout),
+            encoder: Encoder::new(engine.spec, engine.layout)?,
         })
     }
 
-    /// Adds the next entries to `batch`, and returns the line number of the first. There are none at the end.
-    fn fill(&mut self, batch: &mut Batch) -> Result<u64> {
-        let first_line = self.header_lines + self.encoder.records + 1;
-        if self.done == self.chunk.len() {
-            self.done = 0;
-            if !self.chunks.next(&mut self.chunk, self.chunk_size)? {
-                return Ok(first_line);
+    /// Adds the next entries to the empty `batch`. There are none only at the end.
+    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+        while batch.is_empty() {
+            if self.done == self.chunk.len() {
+                self.done = 0;
+                if !self.chunks.next(&mut self.chunk, self.chunk_size)? {
+                    break;
+                }
             }
+            (self.first_line, self.fill_start) = (self.header_lines + self.encoder.records + 1, self.done);
+            let count = self.encoder.encode(self.chunk.padded().skip(self.done), self.position, batch);
+            let count =
+                count.map_err(|error| Origin::locate(self.chunks.origin().as_ref(), error, &self.chunk, self.done))?;
+            self.done += count;
+            self.position.offset += count as u64;
         }
-        let count = self.encoder.encode(self.chunk.padded().skip(self.done), self.position, batch)?;
-        self.done += count;
-        self.position.offset += count as u64;
-        Ok(first_line)
+        Ok(())
+    }
+
+    /// The line of the record at `place` in the latest batch.
+    fn line(&self, place: usize) -> u64 {
+        match self.chunks.origin().zip(self.encoder.starts.get(place - 1)) {
+            Some((origin, start)) => origin.line_after(&self.chunk[..self.fill_start + start]),
+            None => self.first_line + place as u64 - 1,
+        }
     }
 }
 
@@ -76,8 +94,8 @@ struct TextCursor<'a> {
 impl Cursor for TextCursor<'_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         self.unchecked.clear();
-        let first_line = self.reader.fill(&mut self.unchecked)?;
-        for (place, line) in self.unchecked.places().zip(first_line..) {
+        self.reader.fill(&mut self.unchecked)?;
+        for place in self.unchecked.places() {
             let (entry, last) = (self.unchecked.entry(place), batch.last_slot());
             match compare(batch.entry(batch.slots.len() - 1), entry) {
                 (shared, false) => batch.push(entry, shared),
@@ -90,6 +108,7 @@ impl Cursor for TextCursor<'_> {
                 }
                 _ => {
                     let (name, record) = (shown(self.input.path()), excerpt(&self.layout.record(entry)));
+                    let line = self.reader.line(place);
                     bail!("{name}:{line}: disorder: {record}; sort it with these options first, or leave out -m");
                 }
             }
@@ -102,22 +121,18 @@ impl Engine<'_> {
     /// Under `-u`, equal keys are out of order too.
     pub fn check(&self, input: &Input, reading: &Reading) -> Result<Option<Disorder>> {
         let mut reader = TextReader::open(self, input, 0, reading, self.budget.io_size())?;
-        let mut batch = Batch::new(self.budget.batch_size());
+        let (mut batch, mut is_first) = (Batch::new(self.budget.batch_size()), true);
         loop {
             batch.advance();
-            let first_line = reader.fill(&mut batch)?;
+            reader.fill(&mut batch)?;
             if batch.is_empty() {
                 return Ok(None);
             }
-            for (place, line) in batch.places().zip(first_line..) {
+            for place in batch.places().skip(std::mem::take(&mut is_first).into()) {
                 let entry = batch.entry(place);
                 let (shared, is_less) = compare(batch.entry(place - 1), entry);
-                if is_less
-                    || (self.spec.fold == Fold::Unique
-                        && line > reader.header_lines + 1
-                        && self.layout.continues(entry, shared))
-                {
-                    return Ok(Some(Disorder { line, record: self.layout.record(entry) }));
+                if is_less || (self.spec.fold == Fold::Unique && self.layout.continues(entry, shared)) {
+                    return Ok(Some(Disorder { line: reader.line(place), record: self.layout.record(entry) }));
                 }
             }
         }

@@ -1,9 +1,11 @@
 //! One column of `--aggregate`.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+use crate::bail;
+use crate::sys::{Result, shown};
 
 /// All but `Count` name a field, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,37 +28,41 @@ impl Aggregate {
             }
         }
     }
-}
 
-impl FromStr for Aggregate {
-    type Err = &'static str;
+    /// Reads `count` or `WHAT:F`. `field` gives the number of the field F.
+    pub fn parse(text: &str, field: impl FnOnce(&str) -> Result<usize>) -> Result<Self> {
+        let (name, argument) = text.split_once(':').unzip();
+        let of_field = match (name.unwrap_or(text).trim().to_ascii_lowercase().as_str(), argument) {
+            ("count", None) => return Ok(Self::Count),
+            ("sum", Some(_)) => Self::Sum,
+            ("min", Some(_)) => Self::Min,
+            ("max", Some(_)) => Self::Max,
+            ("mean", Some(_)) => Self::Mean,
+            ("distinct", Some(_)) => Self::Distinct,
+            _ => bail!(
+                "cannot aggregate '{}'; choose from count, sum:F, min:F, max:F, mean:F and distinct:F",
+                shown(text)
+            ),
+        };
+        field(argument.unwrap_or_default().trim()).map(of_field)
+    }
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.to_ascii_lowercase().replace(' ', "");
-        let field =
-            text.split_once(':').and_then(|(_, field)| field.parse::<u32>().ok()).map_or(0, |field| field as usize);
-        let all = [
-            Self::Count,
-            Self::Sum(field),
-            Self::Min(field),
-            Self::Max(field),
-            Self::Mean(field),
-            Self::Distinct(field),
-        ];
-        let named = all.into_iter().find(|aggregate| aggregate.field() != Some(0) && aggregate.to_string() == text);
-        named.ok_or("choose from count, sum:F, min:F, max:F, mean:F and distinct:F, where F is a field from 1")
+    /// As it is typed, given how its field is.
+    pub fn written(self, field_name: impl Fn(usize) -> String) -> String {
+        let name = match self {
+            Self::Count => "count",
+            Self::Sum(_) => "sum",
+            Self::Min(_) => "min",
+            Self::Max(_) => "max",
+            Self::Mean(_) => "mean",
+            Self::Distinct(_) => "distinct",
+        };
+        self.field().map_or(name.to_owned(), |field| format!("{name}:{}", field_name(field)))
     }
 }
 
 impl fmt::Display for Aggregate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count => write!(f, "count"),
-            Self::Sum(field) => write!(f, "sum:{field}"),
-            Self::Min(field) => write!(f, "min:{field}"),
-            Self::Max(field) => write!(f, "max:{field}"),
-            Self::Mean(field) => write!(f, "mean:{field}"),
-            Self::Distinct(field) => write!(f, "distinct:{field}"),
-        }
+        f.write_str(&self.written(|field| field.to_string()))
     }
 }

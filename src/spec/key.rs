@@ -95,6 +95,10 @@ const ORDER_LETTERS: [(char, Order); 5] =
 pub struct KeyOptions(pub String);
 
 impl KeyOptions {
+    pub fn are_letters(text: &str) -> bool {
+        text.chars().all(|letter| "bdfghiMnRrV".contains(letter))
+    }
+
     fn has(&self, letter: char) -> bool {
         self.0.contains(letter)
     }
@@ -155,6 +159,19 @@ impl Key {
         self.start.field > 0 && self.start.byte > 0 && self.end.is_none_or(|end| end.field > 0)
     }
 
+    pub(super) fn letters(&self) -> String {
+        let orders = ORDER_LETTERS.map(|(letter, order)| (letter, self.order == order));
+        let others = [
+            ('b', self.start.skip_blanks),
+            ('R', matches!(self.order, Order::Random(_))),
+            ('d', self.filter == Some(Filter::Dictionary)),
+            ('i', self.filter == Some(Filter::Printable)),
+            ('f', self.fold_case),
+            ('r', self.reverse),
+        ];
+        orders.iter().chain(&others).filter(|pair| pair.1).map(|pair| pair.0).collect()
+    }
+
     /// Whether the key's bytes compare as they are.
     pub fn is_verbatim(&self) -> bool {
         self.order == Order::Text && !self.fold_case && self.filter.is_none()
@@ -174,7 +191,7 @@ impl Key {
 fn parse_edge(text: &str, default_byte: usize) -> Option<(KeyEdge, &str)> {
     let (field, rest) = parse_count(text)?;
     let (byte, letters) = rest.strip_prefix('.').map_or(Some((default_byte, rest)), parse_count)?;
-    let known = letters.chars().all(|letter| "bdfghiMnRrV".contains(letter));
+    let known = KeyOptions::are_letters(letters);
     known.then_some((KeyEdge { field, byte, skip_blanks: letters.contains('b') }, letters))
 }
 
@@ -193,15 +210,7 @@ impl fmt::Display for Key {
             format!("{}{byte}{}", edge.field, if edge.skip_blanks { "b" } else { "" })
         };
         let end = self.end.map(|end| format!(",{}", edge(end, 0))).unwrap_or_default();
-        let orders = ORDER_LETTERS.map(|(letter, order)| (letter, self.order == order));
-        let others = [
-            ('d', self.filter == Some(Filter::Dictionary)),
-            ('i', self.filter == Some(Filter::Printable)),
-            ('f', self.fold_case),
-            ('r', self.reverse),
-        ];
-        let letters: String = orders.iter().chain(&others).filter(|pair| pair.1).map(|pair| pair.0).collect();
-        write!(f, "{}{end}{letters}", edge(self.start, 1))
+        write!(f, "{}{end}{}", edge(self.start, 1), self.letters().replace('b', ""))
     }
 }
 

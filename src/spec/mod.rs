@@ -2,11 +2,13 @@
 
 mod aggregate;
 mod key;
+mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::Aggregate;
 pub use key::{Filter, Key, KeyEdge, KeyOptions, Order, Ranking};
+pub use table::{Column, Format, Table, plain_name};
 
 use crate::bail;
 use crate::sys::Result;
@@ -26,6 +28,23 @@ pub struct Spec {
     pub fold: Fold,
     pub partitions: u32,
     pub partitioner: Partitioner,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<Table>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locale: Option<LocaleId>,
+    /// What goes on top of the records when they are written out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LocaleId {
+    pub name: String,
+    /// Whether text is ordered as anything but its bytes.
+    pub collates: bool,
+    /// Differs between two machines on which the locale does.
+    pub fingerprint: String,
 }
 
 /// How a stream of bytes is cut into records.
@@ -34,6 +53,8 @@ pub struct Spec {
 pub enum Framing {
     Lines,
     Nul,
+    /// Lines, but for newlines in quotes. Holds the separator, since a quote opens only where a cell starts.
+    Csv(u8),
 }
 
 /// The order of records whose keys are equal.
@@ -78,7 +99,30 @@ impl Spec {
             fold: Fold::None,
             partitions: 1,
             partitioner: Partitioner::Hash { keys: 1 },
+            table: None,
+            locale: None,
+            header: None,
         }
+    }
+
+    pub fn is_aggregated(&self) -> bool {
+        matches!(self.fold, Fold::Aggregate(_))
+    }
+
+    /// Whether keys are stretches of the record, read as in the C locale.
+    pub fn has_plain_keys(&self) -> bool {
+        self.table.is_none() && self.locale.is_none()
+    }
+
+    /// How the result is cut into records. The rows of an aggregate are lines, even for CSV.
+    pub fn output_framing(&self) -> Framing {
+        if self.is_aggregated() && self.table.is_some() { Framing::Lines } else { self.framing }
+    }
+
+    /// Each part is a whole table, unless the parts are meant to be read in a row.
+    pub fn header_of_part(&self, partition: u32) -> &[u8] {
+        let is_first = partition == 0 || !matches!(self.partitioner, Partitioner::Cuts(_));
+        self.header.as_ref().filter(|_| is_first).map_or(&[], Text::bytes)
     }
 
     /// Checks what the engine relies on, whether the spec came from flags or from a file.
@@ -88,6 +132,10 @@ impl Spec {
         }
         if !self.keys.iter().all(Key::is_valid) || self.value_fields().any(|field| field == 0) {
             bail!("a field or a byte is counted from 0; count from 1");
+        }
+        let has_fields = !self.keys.is_empty() || self.value_fields().next().is_some();
+        if has_fields && self.table.as_ref().is_some_and(|table| self.key_fields() > table.columns.len()) {
+            bail!("a key is in no column of the table");
         }
         if matches!(&self.fold, Fold::Aggregate(all) if all.len() > 256 || self.keys.is_empty()) {
             bail!("--aggregate takes at least one key, and at most 256 results");
@@ -125,6 +173,15 @@ impl Spec {
         self.keys.iter().map(|key| key.start.field).chain(self.value_fields()).max().unwrap_or(1)
     }
 
+    fn column(&self, field: usize) -> Option<&Column> {
+        self.table.as_ref()?.columns.get(field.checked_sub(1)?)
+    }
+
+    /// A field as the user wrote it.
+    pub fn field_name(&self, field: usize) -> String {
+        self.column(field).map_or(field.to_string(), |column| column.name.clone())
+    }
+
     /// The flags that ask for these records and keys, as bash words.
     pub fn order_flags(&self) -> String {
         let mut flags = Vec::new();
@@ -133,7 +190,15 @@ impl Spec {
             0 => r"-t '\0'".to_owned(),
             _ => format!("-t {}", quoted(&Text::from_bytes([byte]))),
         }));
-        flags.extend(self.keys.iter().map(|key| format!("-k{key}")));
+        flags.extend(self.table.as_ref().map(|table| table.format.flag().to_owned()));
+        flags.extend(self.keys.iter().map(|key| match self.column(key.start.field) {
+            None => format!("-k{key}"),
+            Some(column) if column.is_numbered() => format!("-k{0},{0}{1}", column.name, key.letters()),
+            Some(column) => {
+                format!("--by {}", quoted(format!("{}:{}", column.name, key.letters()).trim_end_matches(':')))
+            }
+        }));
+        flags.extend(self.locale.as_ref().map(|locale| format!("--locale={}", quoted(&locale.name))));
         let rankings = self.keys.iter().zip(1..).filter_map(|(key, number)| Some((number, key.ranking.as_ref()?)));
         flags.extend(rankings.map(|(number, ranking)| format!("--key-order {number}:{}", quoted(&ranking.file))));
         let switches = [
@@ -152,13 +217,14 @@ impl std::fmt::Display for Spec {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} --partitions {}", self.order_flags(), self.partitions)?;
         if let Fold::Aggregate(aggregates) = &self.fold {
-            write!(f, " --aggregate {}", aggregates.iter().map(Aggregate::to_string).collect::<Vec<_>>().join(","))?;
+            let named = aggregates.iter().map(|aggregate| aggregate.written(|field| self.field_name(field)));
+            write!(f, " --aggregate {}", quoted(&named.collect::<Vec<_>>().join(",")))?;
         }
         match self.partitioner {
             Partitioner::Hash { keys: 1 } => Ok(()),
             Partitioner::Hash { keys } => write!(f, " --partition-keys {keys}"),
             Partitioner::Cuts(_) => write!(f, " --cuts cuts"),
-            Partitioner::Field(field) => write!(f, " --partition-field {field}"),
+            Partitioner::Field(field) => write!(f, " --partition-field {}", quoted(&self.field_name(field))),
         }
     }
 }

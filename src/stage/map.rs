@@ -9,7 +9,7 @@ use crate::bail;
 use crate::record::split::Split;
 use crate::record::{Chunks, Input, Reading, Source};
 use crate::sort::{Budget, Engine, Intake, Resources, SortedBuffer, Sorter, Tally};
-use crate::spec::{Framing, Spec};
+use crate::spec::Spec;
 use crate::spill::folder::SpillFolder;
 use crate::spill::holding::{Holding, Id, Outcome};
 use crate::spill::{Description, SpillFiles};
@@ -18,9 +18,12 @@ use crate::sys::counters::Counters;
 use crate::sys::output::Outlet;
 use crate::sys::{Result, limits};
 
+const MAP_PROGRAM: &str = "mr-map-spill";
+
 /// A map up to the point where it has made its records.
 pub struct MapSource {
     pub inputs: Vec<Input>,
+    pub reading: Reading,
     /// The split that `inputs` are. Without one, they count as the only split of a plan of their own.
     pub split: Option<Split>,
     pub mapper: Option<UserCommand>,
@@ -29,30 +32,26 @@ pub struct MapSource {
 impl MapSource {
     /// Gives the records to `absorb`, saying with each part whether it is the last. Returns a checksum of what the
     /// mapper wrote, by which two runs of it can be told apart.
-    pub fn read(
-        &self,
-        framing: Framing,
-        counters: &Counters,
-        mut absorb: impl FnMut(Chunks, bool) -> Result<()>,
-    ) -> Result<u32> {
-        let progress = &counters.reading.done;
+    pub fn read(&self, counters: &Counters, mut absorb: impl FnMut(Chunks, bool) -> Result<()>) -> Result<u32> {
+        let (reading, framing, progress) = (&self.reading, self.reading.framing, &counters.reading.done);
         let Some(mapper) = &self.mapper else {
-            return absorb(Chunks::of_inputs(framing, &self.inputs, Reading::usual(), progress), true).map(|()| 0);
+            return absorb(Chunks::of_inputs(reading, &self.inputs, progress), true).map(|()| 0);
         };
+        let mapper = mapper.clone().with_variable("MR_HEADER", reading.last_header_line());
         let mut crc = crc32fast::Hasher::new();
         // A mapper never spans files, so that MR_INPUT_FILE is right for every record.
         for (number, input) in (1..).zip(&self.inputs) {
             let feed = |mapper_input: &mut dyn Outlet| {
                 let mut counted = Counting::new(mapper_input, framing);
                 let fed = super::copy_records(
-                    Chunks::of_inputs(framing, std::slice::from_ref(input), Reading::usual(), progress),
+                    Chunks::of_inputs(reading, std::slice::from_ref(input), progress),
                     &mut counted,
                 );
                 counters.tally(counter::MAP_INPUT_RECORDS, counted.records);
                 fed
             };
             mapper.clone().with_variable("MR_INPUT_FILE", input.path()).pipe_through(feed, |output| {
-                let output = Source::plain("the mapper's output", Summed(output, &mut crc));
+                let output = reading.numbering(Source::plain("the mapper's output", Summed(output, &mut crc)));
                 absorb(Chunks::of_source(framing, output), number == self.inputs.len())
             })?;
         }
@@ -82,6 +81,8 @@ struct Map<'a> {
     /// The size of the map's output, if it is known.
     size: Option<u64>,
     holding: Holding,
+    /// The program whose output a folder of spills is.
+    program: &'static str,
 }
 
 /// `output` is a folder, or `-` for one spill on standard output. Returns the checksum of [`MapSource::read`].
@@ -95,7 +96,7 @@ pub fn run(
     let (plan, split, splits) = match &source.split {
         None => (Id::random(), 1, 1),
         Some(split) if split.framing == spec.framing => (Id(split.plan), split.number, split.count),
-        Some(_) => bail!("the split was cut for other records; give -z to both mr-split and this, or to neither"),
+        Some(_) => bail!("the split was cut for other records; give mr-split the same -z, --csv and -t as this"),
     };
     let mut engine = Engine::new(spec, resources);
     if combiner.is_some() {
@@ -104,9 +105,30 @@ pub fn run(
         engine.budget.memory /= 2;
     }
     let size = super::probe(&source.inputs, &engine.counters.reading)?.filter(|_| source.mapper.is_none());
-    let holding = Holding { plan, split, splits, attempt: Id::random(), first_piece: 0, last_piece: 0, outcome: None, has_losses: false };
-    let map = Map { source, combiner, engine, size, holding };
+    let holding = Holding::first_piece(plan, split, splits);
+    let map = Map { source, combiner, engine, size, holding, program: MAP_PROGRAM };
     if output.as_os_str() == "-" { map.write_stream(output) } else { map.write_folder(output) }
+}
+
+/// `mr-sort --keep-spills`. `size` is that of the input, if it is known.
+pub(super) fn spill_for_sort(source: &MapSource, engine: Engine, size: Option<u64>, folder: &Path) -> Result<()> {
+    let holding = Holding::first_piece(Id::random(), 1, 1);
+    Map { source, combiner: None, engine, size, holding, program: "mr-sort" }.write_folder(folder).map(drop)
+}
+
+impl Holding {
+    fn first_piece(plan: Id, split: u32, splits: u32) -> Self {
+        Self {
+            plan,
+            split,
+            splits,
+            attempt: Id::random(),
+            first_piece: 0,
+            last_piece: 0,
+            outcome: None,
+            has_losses: false,
+        }
+    }
 }
 
 impl Map<'_> {
@@ -115,7 +137,7 @@ impl Map<'_> {
         let descriptors_to_spill = if self.combiner.is_some() { 8 } else { 3 };
         self.engine.budget.threads =
             self.engine.budget.threads.min(limits::spare_descriptors() / descriptors_to_spill).max(1);
-        let (engine, folder) = (self.engine, SpillFolder::create(path, "mr-map-spill")?);
+        let (engine, folder) = (self.engine, SpillFolder::create(path, self.program)?);
         let spill = |buffer: &SortedBuffer, outcome| {
             let (piece, files) = folder.add()?;
             let budget = engine.budget.share(engine.budget.threads);
@@ -123,7 +145,7 @@ impl Map<'_> {
         };
         let mut intake = Intake::new(engine, self.holding.split, self.size);
         let absorb = |chunks: Chunks, is_last| intake.absorb(chunks, is_last, &|buffer| spill(buffer, None));
-        let checksum = self.source.read(engine.spec.framing, engine.counters, absorb)?;
+        let checksum = self.source.read(engine.counters, absorb)?;
         let (mut buffers, tally) = intake.finish()?;
         if buffers.is_empty() {
             buffers.push(SortedBuffer::empty()?);
@@ -136,8 +158,7 @@ impl Map<'_> {
     fn write_stream(self, name: &Path) -> Result<u32> {
         let (engine, files) = (self.engine, SpillFiles::create(name)?);
         let mut sorter = Sorter::new(engine, self.holding.split, self.size);
-        let checksum =
-            self.source.read(engine.spec.framing, engine.counters, |chunks, is_last| sorter.absorb(chunks, is_last))?;
+        let checksum = self.source.read(engine.counters, |chunks, is_last| sorter.absorb(chunks, is_last))?;
         let sorted = sorter.finish()?;
         let outcome = self.outcome(sorted.tally, 1)?;
         self.write(files, (0, Some(outcome)), engine.budget, |blocks| sorted.write(SPILL_FORM, blocks))
@@ -145,10 +166,12 @@ impl Map<'_> {
     }
 
     fn outcome(&self, tally: Tally, pieces: u32) -> Result<Outcome> {
-        let Tally { records, bytes, has_key_fields } = tally;
+        let Tally { records, bytes, fields } = tally;
+        // To GNU sort, a field that is not there is only empty.
+        let has_key_fields = fields.are_all() || (self.program != MAP_PROGRAM && self.engine.spec.table.is_none());
         // With several splits, only the reduce can tell.
         if !has_key_fields && records > 0 && self.holding.splits == 1 {
-            return super::refuse_absent_key(self.engine.spec);
+            return super::refuse_absent_key(self.engine.spec, Some(&self.source.reading));
         }
         self.source.tally(records, bytes, self.engine.counters);
         self.engine.counters.tally(counter::MAP_SPILLS, pieces.into());

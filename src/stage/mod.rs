@@ -14,14 +14,14 @@ pub mod usage;
 pub mod whole;
 
 use crate::bail;
-use crate::record::{Chunks, Input};
+use crate::record::{Chunks, Input, Reading, Scanner};
 use crate::sort::Form;
-use crate::spec::{Framing, Spec};
+use crate::spec::{Format, Framing, Spec};
 use crate::spill::BLOCK_SIZE;
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Gauge;
 use crate::sys::output::Outlet;
-use crate::sys::{Context, Result};
+use crate::sys::{Context, Result, shown};
 
 const SPILL_FORM: Form = Form::Blocks { size: BLOCK_SIZE };
 
@@ -52,6 +52,7 @@ pub fn copy_bytes(mut reader: impl std::io::Read, name: &str, outlet: &mut dyn O
 pub struct Counting<'a> {
     outlet: &'a mut dyn Outlet,
     terminator: u8,
+    scanner: Scanner,
     is_mid_record: bool,
     records: u64,
     bytes: u64,
@@ -59,7 +60,14 @@ pub struct Counting<'a> {
 
 impl<'a> Counting<'a> {
     fn new(outlet: &'a mut dyn Outlet, framing: Framing) -> Self {
-        Self { outlet, terminator: framing.terminator(), is_mid_record: false, records: 0, bytes: 0 }
+        Self {
+            outlet,
+            terminator: framing.terminator(),
+            scanner: framing.scanner(),
+            is_mid_record: false,
+            records: 0,
+            bytes: 0,
+        }
     }
 
     /// Ends the last record, if a command left it open.
@@ -71,7 +79,7 @@ impl<'a> Counting<'a> {
 impl Outlet for Counting<'_> {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.outlet.write(bytes)?;
-        self.records += memchr::memchr_iter(self.terminator, bytes).count() as u64;
+        self.records += self.scanner.count(bytes);
         self.bytes += bytes.len() as u64;
         self.is_mid_record = bytes.last().map_or(self.is_mid_record, |&last| last != self.terminator);
         Ok(())
@@ -79,7 +87,15 @@ impl Outlet for Counting<'_> {
 }
 
 /// Such a key would put all records in one group, which nobody means to do.
-pub fn refuse_absent_key<T>(spec: &Spec) -> Result<T> {
+pub fn refuse_absent_key<T>(spec: &Spec, reading: Option<&Reading>) -> Result<T> {
+    if let Some(table) = &spec.table {
+        let wanted: Vec<_> = table.columns.iter().map(|column| format!("'{}'", shown(&column.name))).collect();
+        let first = reading.and_then(|reading| reading.first.as_ref()).filter(|_| table.format == Format::Jsonl);
+        let remedy = first.map_or("check --by and -k".to_owned(), |first| {
+            format!("the first of {} has {}", first.input, first.listed_names())
+        });
+        bail!("{}{} is in no record; {remedy}", if wanted.len() > 1 { "one of " } else { "" }, wanted.join(", "));
+    }
     let separator = spec.separator.map_or("blanks".to_owned(), |byte| format!("'{}'", [byte].escape_ascii()));
     bail!("no record has a field {} when fields end at {separator}; name the separator with -t", spec.key_fields())
 }

@@ -48,13 +48,15 @@ impl Outlet for Summing<'_> {
 pub fn write(
     path: &Path,
     recipe: &Recipe,
+    header: &[u8],
     resources: &Resources,
     fill: impl FnOnce(&mut Counting) -> Result<()>,
 ) -> Result<PartSum> {
     let (mut output, Resources { budget, counters, .. }) = (Output::synced(path)?, resources);
     let mut stored = Summing { outlet: Some(&mut output), sum: PartSum::default() };
     compressing(recipe.codec, (budget.threads, budget.memory), &mut stored, |outlet| {
-        let mut counted = Counting::new(outlet, recipe.spec.framing);
+        outlet.write(header)?;
+        let mut counted = Counting::new(outlet, recipe.spec.output_framing());
         fill(&mut counted)?;
         // Or the part's last record would run into the next part's first.
         counted.terminate()?;

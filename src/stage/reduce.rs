@@ -33,6 +33,9 @@ pub fn run(task: &ReduceTask, resources: &Resources, outlet: &mut dyn Outlet) ->
     }
 
     let engine = Engine::new(set.spec(), resources);
+    if task.reducer.is_none() {
+        outlet.write(set.spec().header_of_part(if takes_all { 0 } else { fetched[0] }))?;
+    }
     if takes_all && task.reducer.is_none() {
         return engine.merge(set.segments(None)?, Form::Records, outlet);
     }
@@ -51,7 +54,7 @@ pub(super) fn reduce_partition(
 ) -> Result<()> {
     let Some(reducer) = reducer else { return engine.merge(segments, Form::Records, outlet) };
     let feed = |input: &mut dyn Outlet| {
-        let mut input = Counting::new(input, engine.spec.framing);
+        let mut input = Counting::new(input, engine.spec.output_framing());
         let fed = engine.merge(segments, Form::Records, &mut input);
         engine.counters.tally(counter::REDUCER_INPUT_RECORDS, input.records);
         fed
@@ -72,7 +75,7 @@ fn check_holdings(set: &SpillSet, partition: Option<u32>, partial: bool) -> Resu
     holdings.refuse_gaps()?;
     let outcomes = || holdings.iter().filter_map(|holding| holding.outcome);
     if outcomes().any(|outcome| outcome.records > 0) && !outcomes().any(|outcome| outcome.has_key_fields) {
-        return super::refuse_absent_key(set.spec());
+        return super::refuse_absent_key(set.spec(), None);
     }
     Ok(())
 }

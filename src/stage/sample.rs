@@ -79,22 +79,23 @@ impl Sampler<'_> {
         while chunks.next(&mut chunk, 64 << 10)? {
             let mut rest = chunk.padded();
             while let Some(end) = spec.framing.first_end(rest.bytes()) {
-                sample.offer(|| self.cut_before(spec, rest.slice(0..end)))?;
+                sample.offer(|| self.cut_before(spec, rest.slice(0..end)));
                 rest = rest.skip(end);
             }
         }
         Ok(())
     }
 
-    fn cut_before(&self, spec: &Spec, terminated: Padded) -> Result<Cut> {
+    /// There is none at an empty row, nor at a bad record, which is for its map to report.
+    fn cut_before(&self, spec: &Spec, terminated: Padded) -> Option<Cut> {
         if let Grain::Keys(keys) = self.grain {
             let line = cuts::line_of(spec, keys, terminated.slice(0..terminated.len() - 1));
-            return Ok(Cut { key: cuts::encode(spec, keys, &line), line });
+            return Some(Cut { key: cuts::encode(spec, keys, &line).ok()?, line });
         }
         let mut batch = Batch::new(64);
-        Encoder::new(spec, Layout::of(spec)).encode(terminated, Position::default(), &mut batch)?;
-        let key = batch.key(1).bytes();
-        Ok(Cut { key: Text::from_bytes(&key[..key.len().min(cuts::LONGEST_CUT)]), line: Vec::new() })
+        Encoder::new(spec, Layout::of(spec)).ok()?.encode(terminated, Position::default(), &mut batch).ok()?;
+        let key = batch.key(batch.places().next()?).bytes();
+        Some(Cut { key: Text::from_bytes(&key[..key.len().min(cuts::LONGEST_CUT)]), line: Vec::new() })
     }
 }
 
@@ -110,15 +111,16 @@ impl Reservoir {
         Self { kept: Vec::new(), size, offers: 0 }
     }
 
-    fn offer(&mut self, cut: impl FnOnce() -> Result<Cut>) -> Result<()> {
+    fn offer(&mut self, cut: impl FnOnce() -> Option<Cut>) {
         self.offers += 1;
         // A hash, since a generator's sequence may change with its version.
         let place = twox_hash::XxHash3_64::oneshot(&self.offers.to_le_bytes()) % self.offers;
         if self.kept.len() < self.size {
-            self.kept.push(cut()?);
-        } else if let Some(kept) = self.kept.get_mut(place as usize) {
-            *kept = cut()?;
+            self.kept.extend(cut());
+        } else if let Some(kept) = self.kept.get_mut(place as usize)
+            && let Some(cut) = cut()
+        {
+            *kept = cut;
         }
-        Ok(())
     }
 }

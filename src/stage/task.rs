@@ -16,7 +16,7 @@ use super::part::{self, PartSum};
 use super::usage::{Meter, Usage};
 use super::{counter, reduce};
 use crate::record::split::Split;
-use crate::record::{Input, OutputCodec};
+use crate::record::{Input, OutputCodec, Reading};
 use crate::sort::{Budget, Engine, Resources};
 use crate::spec::{Fold, Spec};
 use crate::spill::{Compression, PackedSegment, SpillSet};
@@ -37,6 +37,7 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 /// All that decides what a job makes of its input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
+    pub reading: Reading,
     pub spec: Spec,
     pub mapper: Option<Text>,
     pub combiner: Option<Text>,
@@ -137,8 +138,12 @@ impl Task {
                 let inputs = inputs
                     .map(|(range, &is_piped)| if is_piped { Input::Piped(range) } else { Input::Range(range) })
                     .collect();
-                let source =
-                    MapSource { inputs, split: Some(split.clone()), mapper: command("mapper", &self.recipe.mapper) };
+                let source = MapSource {
+                    inputs,
+                    reading: self.recipe.reading.clone(),
+                    split: Some(split.clone()),
+                    mapper: command("mapper", &self.recipe.mapper),
+                };
                 if self.recipe.map_only { self.map_only(&source, &resources)? } else { self.map(&source, &resources)? }
             }
             Work::Reduce { partition, folders, fetched } => {
@@ -178,10 +183,11 @@ impl Task {
     }
 
     fn map_only(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
-        let (framing, counters) = (self.recipe.spec.framing, &*resources.counters);
+        let (counters, is_first) = (&*resources.counters, source.split.as_ref().is_some_and(|split| split.number == 1));
+        let header = if is_first { self.recipe.spec.header_of_part(0) } else { &[] };
         super::probe(&source.inputs, &counters.reading)?;
-        let sum = part::write(self.output.path(), &self.recipe, resources, |part| {
-            source.read(framing, counters, |chunks, _| super::copy_records(chunks, part))?;
+        let sum = part::write(self.output.path(), &self.recipe, header, resources, |part| {
+            source.read(counters, |chunks, _| super::copy_records(chunks, part))?;
             source.tally(part.records, part.bytes, counters);
             Ok(())
         })?;
@@ -206,7 +212,8 @@ impl Task {
         }
         resources.counters.tally(counter::MERGED_RECORDS, segments.iter().map(|segment| segment.totals.records).sum());
         let (engine, reducer) = (Engine::new(&self.recipe.spec, resources), command("reducer", &self.recipe.reducer));
-        let sum = part::write(self.output.path(), &self.recipe, resources, |part| {
+        let header = if reducer.is_none() { self.recipe.spec.header_of_part(partition) } else { &[] };
+        let sum = part::write(self.output.path(), &self.recipe, header, resources, |part| {
             reduce::reduce_partition(engine, partition, segments, reducer.as_ref(), part)
         })?;
         Ok(TaskResult { part: Some(sum), ..TaskResult::default() })

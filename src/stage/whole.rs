@@ -1,11 +1,14 @@
 //! `mr-sort`: the stages in one process, and what is done to the result on its way out.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::key::explain;
+use super::map::{self, MapSource};
+use crate::key::{Locale, explain};
 use crate::record::{Chunks, Input, Reading, Source};
 use crate::sort::{Budget, Engine, Form, Resources, Sorter};
 use crate::spec::Spec;
+use crate::spill::SpillSet;
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Counters;
 use crate::sys::output::{Outlet, Output};
@@ -25,6 +28,8 @@ pub struct WholeSort<'a> {
     /// How many records of the result are wanted.
     pub limit: Option<u64>,
     pub explains: bool,
+    /// The folder that every run is to be left in.
+    pub kept_spills: Option<&'a Path>,
 }
 
 impl WholeSort<'_> {
@@ -54,12 +59,20 @@ impl WholeSort<'_> {
         if self.only_merges {
             return engine.merge_text(self.inputs, self.reading, outlet);
         }
-        let (start, mut sorter) = (Instant::now(), Sorter::new(engine, 0, self.size).wanting_first(limit));
-        sorter.absorb(
-            Chunks::of_inputs(self.spec.framing, self.inputs, self.reading, &engine.counters.reading.done),
-            true,
-        )?;
+        let start = Instant::now();
+        if let Some(folder) = self.kept_spills {
+            let source =
+                MapSource { inputs: self.inputs.into(), reading: self.reading.clone(), split: None, mapper: None };
+            map::spill_for_sort(&source, engine, self.size, folder)?;
+            *reading_time = start.elapsed();
+            return engine.merge(SpillSet::open(&[folder.into()], engine.scratch)?.segments(None)?, self.form, outlet);
+        }
+        let mut sorter = Sorter::new(engine, 0, self.size).wanting_first(limit);
+        sorter.absorb(Chunks::of_inputs(self.reading, self.inputs, &engine.counters.reading.done), true)?;
         let sorted = sorter.finish()?;
+        if self.spec.table.is_some() && sorted.tally.records > 0 && !sorted.tally.fields.are_all() {
+            return super::refuse_absent_key(self.spec, Some(self.reading));
+        }
         *reading_time = start.elapsed();
         sorted.write(self.form, outlet)
     }
@@ -101,12 +114,12 @@ struct Finishing<'a> {
 }
 
 impl Finishing<'_> {
-    /// By the time of the first output, every input has been opened.
+    /// The header waits for the first record, so that bad input leaves no output.
     fn begin(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.has_begun, true) {
             Ok(())
         } else {
-            self.outlet.write(&self.sort.reading.header.bytes())
+            self.outlet.write(self.sort.spec.header_of_part(0))
         }
     }
 }
@@ -115,15 +128,21 @@ impl Outlet for Finishing<'_> {
     fn write(&mut self, mut records: &[u8]) -> Result<()> {
         self.begin()?;
         let (spec, all) = (self.sort.spec, records);
-        let ends = || memchr::memchr_iter(spec.framing.terminator(), all);
+        let ends = || spec.output_framing().scanner().ends(all);
         if let Some(left) = &mut self.left {
-            let (count, len) = ends().zip(1..=*left).last().map_or((0, 0), |(end, count)| (count, end + 1));
+            let (count, len) = ends().zip(1..=*left).last().map_or((0, 0), |(end, count)| (count, end));
             (*left, records) = (*left - count, &all[..len]);
         }
         if self.sort.explains {
             let (padded, mut explained, mut start) = (Buffer::from(records), Vec::new(), 0);
-            for end in ends().take_while(|&end| end < records.len()) {
-                explain(spec, padded.padded().slice(std::mem::replace(&mut start, end + 1)..end), &mut explained);
+            let locale = Locale::of(spec)?;
+            for end in ends().take_while(|&end| end <= records.len()) {
+                explain(
+                    spec,
+                    locale,
+                    padded.padded().slice(std::mem::replace(&mut start, end)..end - 1),
+                    &mut explained,
+                );
             }
             self.outlet.write(&explained)?;
         } else {

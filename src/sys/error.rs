@@ -10,6 +10,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The work could not be done.
     Trouble(String),
+    /// About the record at this byte of some chunk. Whoever knows where the chunk is from adds that.
+    BadRecord { at: usize, cause: String },
     /// A spill is not what its writer left.
     Damage(String),
     /// The work was done and the answer is no. An empty message is not printed.
@@ -53,6 +55,7 @@ impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Trouble(message) | Self::Damage(message) | Self::Negative(message) => f.write_str(message),
+            Self::BadRecord { cause, .. } => f.write_str(cause),
             Self::ClosedOutput => f.write_str("the output was closed"),
             Self::Cancelled => f.write_str("cancelled"),
         }

@@ -6,6 +6,7 @@ pub mod command;
 pub mod counters;
 pub mod error;
 pub mod limits;
+pub mod locale;
 pub mod memory;
 pub mod output;
 pub mod region;

@@ -160,3 +160,15 @@ fn stats_say_whether_scratch_was_used() {
     );
     assert!(!sandbox.ok("mr-sort --stats -S 50K --batch-size 2 in 2>&1 > /dev/null").contains(" 0\n"));
 }
+
+#[test]
+fn kept_spills_hold_the_whole_result() {
+    let sandbox = Sandbox::with_numbers(50_000);
+    for flags in ["", "-k2 -r", "-nu"] {
+        sandbox.same(&format!("mr-sort {flags} -S 200K --keep-spills kept in"), &format!("sort {flags} in"));
+        sandbox.same(
+            "mr-inspect verify kept > /dev/null; test -e kept/00003.spill; mr-reduce kept",
+            &format!("sort {flags} in"),
+        );
+    }
+}

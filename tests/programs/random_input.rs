@@ -18,6 +18,13 @@ const PIECES: &[&[u8]] = &[
 /// Older versions of GNU sort order these differently, and NaNs by chance.
 const RECENT_PIECES: &[&[u8]] = &[b"nan", b"-NaN", b"nan(1)", b"1R", b"1Q", b"\x80"];
 
+/// Those that locales order or read in ways of their own.
+#[rustfmt::skip]
+const LOCAL_PIECES: &[&str] = &[
+    "ä", "Ä", "ß", "ss", "e\u{301}", "ch", "h", "ж", "€", "\u{a0}", "\u{1F600}", ",", "1,5", "-,5", "1.000,25", "1,,0", "2,5K",
+    "1.024K", "1,5e1", "Mär", "OKT", "Mai",
+];
+
 static GNU_IS_RECENT: LazyLock<bool> = LazyLock::new(|| {
     let version =
         String::from_utf8(std::process::Command::new("sort").arg("--version").output().unwrap().stdout).unwrap();
@@ -39,6 +46,7 @@ pub struct Order {
     pub flags: Vec<String>,
     separator: u8,
     pub terminator: u8,
+    is_local: bool,
 }
 
 fn options(random: &mut Rng) -> String {
@@ -68,7 +76,12 @@ impl Order {
         let separator = pick(random, &[None, None, Some(b'\t'), Some(b':'), Some(b' '), Some(b'='), Some(b'-')]);
         flags.extend(separator.map(|byte| format!("-t{}", char::from(byte))));
         let terminator = if flags.iter().any(|flag| flag == "-z") { 0 } else { b'\n' };
-        Self { flags, separator: separator.unwrap_or(b' '), terminator }
+        Self { flags, separator: separator.unwrap_or(b' '), terminator, is_local: false }
+    }
+
+    /// Its records are UTF-8, since a locale cannot tell other bytes apart.
+    pub fn in_a_locale(self) -> Self {
+        Self { is_local: true, ..self }
     }
 
     /// Has every field that a key can name, whatever the separator.
@@ -99,6 +112,10 @@ impl Order {
         let mut pieces = [PIECES, if *GNU_IS_RECENT { RECENT_PIECES } else { &[] }].concat();
         // Older versions also differ on a version that starts with a dot.
         pieces.retain(|piece| *GNU_IS_RECENT || !piece.contains(&b'.') || !self.quoted().contains('V'));
+        if self.is_local {
+            pieces.retain(|piece| str::from_utf8(piece).is_ok());
+            pieces.extend(LOCAL_PIECES.iter().map(|piece| piece.as_bytes()));
+        }
         let field = |random: &mut Rng| {
             let mut field: Vec<u8> = (0..random.usize(..4)).flat_map(|_| pick(random, &pieces).to_vec()).collect();
             field.retain(|&byte| byte != self.terminator);

@@ -38,7 +38,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "CMD")]
     reducer: Option<OsString>,
     /// Write each map's output as a part, unsorted
-    #[arg(long, conflicts_with_all = ["combiner", "reducer", "aggregate", "total_order", "partitions", "cuts", "partition_field", "key", "unique"])]
+    #[arg(long, conflicts_with_all = ["combiner", "reducer", "aggregate", "total_order", "partitions", "cuts", "partition_field", "key", "by", "unique"])]
     map_only: bool,
     /// Sample the mapper's output, so that the parts concatenate to one sorted file
     #[arg(long, conflicts_with_all = ["cuts", "partition_field"])]
@@ -158,7 +158,15 @@ impl JobFlags {
         Ok(Request {
             inputs: self.inputs.clone(),
             output: self.output.clone(),
-            recipe: Recipe { spec, mapper, combiner, reducer, map_only: self.map_only, codec },
+            recipe: Recipe {
+                reading: self.shuffle.keys.records.reading(&spec),
+                spec,
+                mapper,
+                combiner,
+                reducer,
+                map_only: self.map_only,
+                codec,
+            },
             has_partitions,
             total_order: self.total_order,
             split_size: self.split_size,

@@ -1,0 +1,200 @@
+//! Text in the order of a locale, as bytes that compare as `strcoll` does.
+//!
+//! `strxfrm` gives four levels of weights, parted by the byte 1: letters, accents, case, and then every character. Those
+//! take seven bytes a character, so they are packed. For ASCII they come from a table, which is four times as fast.
+
+use std::cmp::Ordering;
+
+use crate::sys::bytes::Buffer;
+use crate::sys::locale::SystemLocale;
+
+const LEVEL_END: u8 = 1;
+/// The weight of no accent, and of lower case. None is less.
+const COMMON: u8 = 2;
+const ACCENTS: usize = 1;
+const LONGEST_RUN: usize = 120;
+
+pub struct Collation {
+    system: SystemLocale,
+    /// The last level of each ASCII character, in order, which then takes one byte.
+    dictionary: Vec<Vec<u8>>,
+    /// By byte, unless the locale gives some pair of characters a weight of its own, as Czech does `ch`.
+    table: Option<Box<[Option<Weights>; 256]>>,
+    /// glibc's `strcoll` passes over the accent of a non-letter that stands before another and then a letter. Its
+    /// `strxfrm` does not, so the two disagree on `1 A` and ` 1a`.
+    pub skips_accents: bool,
+}
+
+/// One character's first three levels, each with its length, and the code of its last.
+#[derive(Clone, Copy)]
+struct Weights([([u8; 3], u8); 3], u8);
+
+#[derive(Default)]
+pub struct Workspace {
+    levels: [Buffer; 4],
+    weights: Vec<u8>,
+}
+
+fn tabled_bytes() -> impl Iterator<Item = u8> + Clone {
+    (b' '..=b'~').chain(*b"\t\r")
+}
+
+impl Collation {
+    /// Gives none if the locale orders text as its bytes.
+    pub fn new(system: SystemLocale) -> Option<Self> {
+        let weights = |text: &[u8]| {
+            let mut weights = Vec::new();
+            system.transform(text, &mut weights);
+            weights
+        };
+        if weights("aB é".as_bytes()) == "aB é".as_bytes() {
+            return None;
+        }
+        let skips_accents = system.compare(c"1 A", c" 1a") == Ordering::Less && weights(b"1 A") > weights(b" 1a");
+        let singles: Vec<_> = tabled_bytes().map(|byte| (byte, weights(&[byte]))).collect();
+        let mut dictionary: Vec<_> = singles.iter().map(|(_, weights)| levels(weights)[3].to_vec()).collect();
+        dictionary.retain(|word| !word.is_empty());
+        dictionary.sort();
+        dictionary.dedup_by(|longer, start| longer.starts_with(start));
+
+        let mut table = Box::new([None; 256]);
+        for (byte, weights) in &singles {
+            let [first, second, third, last] = levels(weights);
+            let short =
+                |level: &[u8]| (std::array::from_fn(|at| level.get(at).copied().unwrap_or(0)), level.len() as u8);
+            let place = dictionary.iter().position(|word| word == last);
+            table[usize::from(*byte)] = place
+                .filter(|_| [first, second, third].iter().all(|level| level.len() <= 3))
+                .map(|place| Weights([first, second, third].map(short), word_code(place)));
+        }
+
+        let mut collation = Self { system, dictionary, table: None, skips_accents };
+        let known = || tabled_bytes().filter(|&byte| table[usize::from(byte)].is_some());
+        let pairs: Vec<_> = known().flat_map(|a| known().flat_map(move |b| [a, b])).collect();
+        let expected = collation.key(&pairs);
+        collation.table = Some(table);
+        if collation.key(&pairs) != expected {
+            collation.table = None;
+        }
+        Some(collation)
+    }
+
+    pub fn key(&self, text: &[u8]) -> Vec<u8> {
+        let mut out = Buffer::default();
+        self.encode(text, &mut Workspace::default(), &mut out);
+        out.to_vec()
+    }
+
+    /// Like a text key, the result ends in its only zero. The pieces between NULs compare in turn, as in GNU sort.
+    pub fn encode(&self, text: &[u8], workspace: &mut Workspace, out: &mut Buffer) {
+        if self.weigh_by_table(text, workspace) {
+            return pack(&workspace.levels, 0, out);
+        }
+        let mut pieces = text.split(|&byte| byte == 0).peekable();
+        while let Some(piece) = pieces.next() {
+            self.weigh(piece, workspace);
+            pack(&workspace.levels, pieces.peek().is_some().into(), out);
+        }
+    }
+
+    /// Returns false if the table lacks a byte of `text`.
+    fn weigh_by_table(&self, text: &[u8], workspace: &mut Workspace) -> bool {
+        let Some(table) = &self.table else { return false };
+        workspace.levels.iter_mut().for_each(|level| level.reset(64 << 10));
+        let [letters, accents, cases, characters] = &mut workspace.levels;
+        for (at, &byte) in text.iter().enumerate() {
+            let Some(Weights([letter, accent, case], code)) = table[usize::from(byte)] else { return false };
+            let is_letter = |ahead: usize| text.get(at + ahead).is_some_and(u8::is_ascii_alphabetic);
+            let is_skipped = self.skips_accents & is_skipped([0, 1, 2].map(is_letter));
+            letters.put(letter.0, letter.1.into());
+            accents.put(accent.0, (accent.1 * u8::from(!is_skipped)).into());
+            cases.put(case.0, case.1.into());
+            characters.push(code);
+        }
+        true
+    }
+
+    fn weigh(&self, text: &[u8], Workspace { levels: ours, weights }: &mut Workspace) {
+        ours.iter_mut().for_each(|level| level.reset(64 << 10));
+        self.system.transform(text, weights);
+        let [first @ .., last] = levels(weights);
+        ours.iter_mut().zip(first).for_each(|(ours, level)| ours.extend(level));
+        self.abbreviate(last, &mut ours[3]);
+        if let Some(rest) = self.skips_accents.then(|| without_skipped(text)).flatten() {
+            self.system.transform(&rest, weights);
+            ours[ACCENTS].clear();
+            ours[ACCENTS].extend(levels(weights)[ACCENTS]);
+        }
+    }
+
+    /// A byte for each word of the dictionary. At anything else, the byte between two words' and then the rest as it is.
+    fn abbreviate(&self, mut level: &[u8], out: &mut Buffer) {
+        while !level.is_empty() {
+            let place = self.dictionary.partition_point(|word| word[..] <= *level);
+            let Some(rest) = place.checked_sub(1).and_then(|word| level.strip_prefix(&self.dictionary[word][..]))
+            else {
+                out.push(word_code(place) - 1);
+                // The 1 that ends a piece must be less than all of these.
+                return level
+                    .iter()
+                    .for_each(|&byte| out.put([byte.max(2), byte.wrapping_add(1)], 1 + usize::from(byte <= 2)));
+            };
+            out.push(word_code(place - 1));
+            level = rest;
+        }
+    }
+}
+
+fn word_code(place: usize) -> u8 {
+    3 + 2 * place as u8
+}
+
+fn levels(weights: &[u8]) -> [&[u8]; 4] {
+    let mut levels = weights.splitn(4, |&byte| byte == LEVEL_END);
+    std::array::from_fn(|_| levels.next().unwrap_or_default())
+}
+
+/// Of a character, given whether it and the next two are letters.
+#[inline(always)]
+fn is_skipped([own, next, after]: [bool; 3]) -> bool {
+    !own & !next & after
+}
+
+/// Gives none if no accent is skipped. Blanks and ASCII punctuation have none to skip.
+fn without_skipped(text: &[u8]) -> Option<Vec<u8>> {
+    let units = text.utf8_chunks().flat_map(|chunk| {
+        let valid = chunk.valid().chars().map(|c| (c.len_utf8(), c.is_alphabetic()));
+        valid.chain(chunk.invalid().iter().map(|_| (1, false)))
+    });
+    let (units, mut at, mut rest, mut has_lost): (Vec<_>, _, _, _) = (units.collect(), 0, Vec::new(), false);
+    for (place, &(len, _)) in units.iter().enumerate() {
+        match is_skipped([0, 1, 2].map(|ahead| units.get(place + ahead).is_some_and(|unit| unit.1))) {
+            true => has_lost |= !(text[at] == b' ' || text[at].is_ascii_punctuation()),
+            false => rest.extend(&text[at..at + len]),
+        }
+        at += len;
+    }
+    has_lost.then_some(rest)
+}
+
+fn pack([letters, accents, cases, characters]: &[Buffer; 4], end: u8, out: &mut Buffer) {
+    out.append(letters.padded());
+    out.push(LEVEL_END);
+    pack_runs(accents, out);
+    pack_runs(cases, out);
+    out.append(characters.padded());
+    out.push(end);
+}
+
+/// Each run of common weights takes a byte. A longer one is greater at the level's end, and less before another weight.
+fn pack_runs(mut level: &[u8], out: &mut Buffer) {
+    loop {
+        let run = level.iter().take(LONGEST_RUN).take_while(|&&weight| weight == COMMON).count();
+        match level.get(run) {
+            _ if run == LONGEST_RUN => out.push(0x80),
+            None => return out.push(1 + run as u8),
+            Some(&weight) => out.put([0xFF - run as u8, weight], 2),
+        }
+        level = &level[LONGEST_RUN.min(run + 1)..];
+    }
+}

@@ -1,0 +1,108 @@
+//! Picks a few fields out of a JSON record, and checks the rest without building it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::spec::Column;
+
+/// A column's path below some value.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    column: usize,
+    path: &'a str,
+    /// Whether every name on the way was spelled as the user did.
+    is_exact: bool,
+}
+
+/// Calls `take` with each column that `record` has, its JSON text, and whether its path was spelled just so.
+pub fn pick<'r>(
+    record: &'r str,
+    columns: &[Column],
+    take: &mut dyn FnMut(usize, &'r str, bool),
+) -> serde_json::Result<()> {
+    let wanted = |column: usize| Wanted { column, path: &columns[column].name, is_exact: true };
+    descend(record, Picker { wanted: (0..columns.len()).map(wanted), take })
+}
+
+fn descend<'r>(json: &'r str, picker: impl DeserializeSeed<'r, Value = ()>) -> serde_json::Result<()> {
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    picker.deserialize(&mut deserializer).and_then(|()| deserializer.end())
+}
+
+/// A string, which is copied only if it has escapes.
+#[derive(Deserialize)]
+pub struct JsonText<'r>(#[serde(borrow)] pub Cow<'r, str>);
+
+struct Picker<'t, 'r, W> {
+    wanted: W,
+    take: &'t mut dyn FnMut(usize, &'r str, bool),
+}
+
+impl<'a> Wanted<'a> {
+    /// What is left of the path inside the member `name`, if it leads there. A name may have dots of its own.
+    #[inline]
+    fn inside(self, name: &str) -> Option<Self> {
+        let (trimmed, path) = (name.trim_ascii(), self.path.trim_ascii());
+        let (start, rest) = path.split_at_checked(trimmed.len())?;
+        let rest = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
+        let is_alike = start.eq_ignore_ascii_case(trimmed)
+            || (!start.is_ascii() && start.to_lowercase() == trimmed.to_lowercase());
+        is_alike.then_some(Self { path: rest, is_exact: self.is_exact && start == name, ..self })
+    }
+}
+
+impl<'a, 'r, W: Iterator<Item = Wanted<'a>> + Clone> Picker<'_, 'r, W> {
+    fn wants(&self, name: &str) -> bool {
+        self.wanted.clone().any(|wanted| wanted.inside(name).is_some())
+    }
+
+    fn enter<E: serde::de::Error>(&mut self, name: &str, value: &'r RawValue) -> Result<(), E> {
+        for wanted in self.wanted.clone().filter_map(|wanted| wanted.inside(name)) {
+            if wanted.path.is_empty() {
+                (self.take)(wanted.column, value.get(), wanted.is_exact);
+            } else if value.get().starts_with(['{', '[']) {
+                descend(value.get(), Picker { wanted: std::iter::once(wanted), take: self.take }).map_err(E::custom)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a, 'r, W: Iterator<Item = Wanted<'a>> + Clone> DeserializeSeed<'r> for Picker<'_, 'r, W> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'r>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'a, 'r, W: Iterator<Item = Wanted<'a>> + Clone> Visitor<'r> for Picker<'_, 'r, W> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'r>>(mut self, mut members: A) -> Result<(), A::Error> {
+        while let Some(JsonText(name)) = members.next_key()? {
+            match self.wants(&name) {
+                true => self.enter(&name, members.next_value()?)?,
+                false => _ = members.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'r>>(mut self, mut elements: A) -> Result<(), A::Error> {
+        let mut index = 0;
+        while let Some(value) = elements.next_element()? {
+            self.enter(itoa::Buffer::new().format::<usize>(index), value)?;
+            index += 1;
+        }
+        Ok(())
+    }
+}

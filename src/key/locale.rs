@@ -1,0 +1,133 @@
+//! `--locale`: how a locale orders text, and writes numbers and months.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use super::collation::Collation;
+use super::is_blank;
+use crate::bail;
+use crate::spec::{Filter, Key, LocaleId, Order, Spec};
+use crate::sys::bytes::Buffer;
+use crate::sys::locale::SystemLocale;
+use crate::sys::threads::lock;
+use crate::sys::{Result, shown};
+
+pub struct Locale {
+    /// Without one, text compares as bytes.
+    pub collation: Option<Collation>,
+    conventions: Conventions,
+    fingerprint: String,
+}
+
+#[derive(Debug, PartialEq)]
+struct Conventions {
+    /// By byte, as [`SystemLocale::classify`] has it.
+    classes: Vec<(u8, bool, bool)>,
+    decimal_point: u8,
+    thousands_separator: Option<u8>,
+    /// In upper case.
+    months: Vec<Vec<u8>>,
+}
+
+impl Conventions {
+    fn of(system: &SystemLocale) -> Self {
+        let classes: Vec<_> = (0..=255).map(|byte| system.classify(byte)).collect();
+        // GNU sort uses these only if they are one byte.
+        let single = |item| <[u8; 1]>::try_from(system.item(item)).ok().map(|[byte]| byte);
+        let month = |item| -> Vec<u8> {
+            let name = system.item(item).into_iter().filter(|&byte| !is_blank(byte));
+            name.map(|byte| classes[usize::from(byte)].0).collect()
+        };
+        Self {
+            decimal_point: single(libc::RADIXCHAR).unwrap_or(b'.'),
+            thousands_separator: single(libc::THOUSEP),
+            months: (libc::ABMON_1..=libc::ABMON_12).map(month).collect(),
+            classes,
+        }
+    }
+}
+
+impl Locale {
+    /// Each is loaded once, and kept.
+    fn named(name: &str) -> Result<&'static Self> {
+        static LOADED: Mutex<BTreeMap<String, &Locale>> = Mutex::new(BTreeMap::new());
+        let mut loaded = lock(&LOADED);
+        if let Some(locale) = loaded.get(name) {
+            return Ok(locale);
+        }
+        let Some(system) = SystemLocale::load(name) else {
+            bail!("the locale '{}' is not installed; choose one that locale -a lists", shown(name));
+        };
+        let (conventions, collation) = (Conventions::of(&system), Collation::new(system));
+        // A change of order renumbers the weights after it, so a sample of each script shows it.
+        let sample: String = ('\u{1}'..'\u{600}').chain(('\u{600}'..'\u{20000}').step_by(61)).collect();
+        let order = collation.as_ref().map(|collation| (collation.skips_accents, collation.key(sample.as_bytes())));
+        let Conventions { classes, decimal_point, thousands_separator, months } = &conventions;
+        let facts = crate::sys::text::to_json(&(classes, decimal_point, thousands_separator, months, order));
+        let fingerprint = format!("{:016x}", twox_hash::XxHash3_64::oneshot(facts.as_bytes()));
+        let locale = Box::leak(Box::new(Self { collation, conventions, fingerprint }));
+        Ok(*loaded.entry(name.to_owned()).or_insert(locale))
+    }
+
+    /// What a spec records of a locale. It needs nothing for one that is the same as C.
+    pub fn identify(name: &str) -> Result<Option<LocaleId>> {
+        if matches!(name, "C" | "POSIX") {
+            return Ok(None);
+        }
+        let Self { collation, conventions, fingerprint } = Self::named(name)?;
+        let is_plain = collation.is_none() && *conventions == Self::named("C")?.conventions;
+        let id = || LocaleId { name: name.to_owned(), collates: collation.is_some(), fingerprint: fingerprint.clone() };
+        Ok((!is_plain).then(id))
+    }
+
+    /// The spec's locale, which must be the same here as where the spec was made.
+    pub fn of(spec: &Spec) -> Result<Option<&'static Self>> {
+        let Some(LocaleId { name, fingerprint, .. }) = &spec.locale else { return Ok(None) };
+        match Self::named(name)? {
+            locale if locale.fingerprint == *fingerprint => Ok(Some(locale)),
+            _ => bail!(
+                "the locale '{}' has another collation here than where the sort began; use hosts with one C library",
+                shown(name)
+            ),
+        }
+    }
+
+    /// Replaces `out` with `text` as `-d`, `-i` and `-f` leave it. They work on single bytes, as in GNU sort.
+    pub fn normalise(&self, text: &[u8], key: &Key, out: &mut Buffer) {
+        out.clear();
+        for &byte in text {
+            let (upper, is_alphanumeric, is_printable) = self.conventions.classes[usize::from(byte)];
+            let is_kept = match key.filter {
+                None => true,
+                Some(Filter::Dictionary) => is_alphanumeric || is_blank(byte),
+                Some(Filter::Printable) => is_printable,
+            };
+            out.put([if key.fold_case { upper } else { byte }], is_kept.into());
+        }
+    }
+
+    /// Replaces `out` with `text`, its leading number written as in the C locale.
+    pub fn respell_number(&self, text: &[u8], order: Order, out: &mut Buffer) {
+        let Conventions { decimal_point, thousands_separator, .. } = self.conventions;
+        let blanks = text.iter().take_while(|&&byte| is_blank(byte)).count();
+        let (sign, digits) = text.split_at(blanks + usize::from(text.get(blanks) == Some(&b'-')));
+        let is_group_mark = |byte: &u8| order != Order::General && Some(*byte) == thousands_separator;
+        let len = digits.iter().take_while(|byte| byte.is_ascii_digit() || is_group_mark(byte)).count();
+        let (integer, rest) = digits.split_at(len);
+        out.clear();
+        out.extend(sign);
+        integer.iter().for_each(|byte| out.put([*byte], (!is_group_mark(byte)).into()));
+        // After a group mark with no digit on one side, GNU sort sees only a fraction: no unit, and no sign.
+        let is_regular = integer.is_empty() || integer.split(is_group_mark).all(|group| !group.is_empty());
+        let rest = rest.iter().map(|&byte| super::text::swapped(byte, [decimal_point, b'.']));
+        rest.take_while(|&byte| is_regular || byte == b'.' || byte.is_ascii_digit()).for_each(|byte| out.push(byte));
+    }
+
+    /// 1 to 12 for text that starts with a month's abbreviation, else 0; and the length of that.
+    pub fn month(&self, text: &[u8]) -> (u8, usize) {
+        let Conventions { classes, months, .. } = &self.conventions;
+        let upper = || text.iter().skip_while(|&&byte| is_blank(byte)).map(|&byte| classes[usize::from(byte)].0);
+        let matching = months.iter().zip(1..).filter(|(name, _)| upper().take(name.len()).eq(name.iter().copied()));
+        matching.max_by_key(|(name, _)| name.len()).map_or((0, 0), |(name, month)| (month, name.len()))
+    }
+}
