@@ -14,5 +14,6 @@ pub mod tasktracker;
 mod workspace;
 
 pub use attempt::{link_files, program, task_variables};
+pub use stderr::hide;
 pub use store::read_file;
 pub use workspace::Place;

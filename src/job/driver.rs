@@ -229,6 +229,7 @@ impl Driver<'_> {
             }
             Message::News(News::Ready(partition)) => {
                 self.hosts[host].ready += 1;
+                self.journal.record(Record::Copied { host: self.name(host), partition })?;
                 self.tell(Event::Ready { host, partition })?;
             }
             Message::News(News::Ended { attempt, ending: Ending::Done(result), log })

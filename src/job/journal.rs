@@ -50,6 +50,11 @@ pub enum Event {
         attempt: AttemptId,
         text: String,
     },
+    /// Every map's share of a partition is on this host.
+    Copied {
+        host: String,
+        partition: u32,
+    },
     PartsDropped,
     /// The output is about to appear, with a `_SUCCESS` file that has this mark.
     Committing {
@@ -67,10 +72,10 @@ pub enum Verdict {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+pub struct Line {
     /// In microseconds since 1970.
-    at: u64,
-    event: Event,
+    pub at: u64,
+    pub event: Event,
 }
 
 #[derive(Clone)]
@@ -102,23 +107,10 @@ pub struct History {
 }
 
 impl History {
-    /// Also returns how much of the file is sound. A torn or damaged line ends it.
+    /// Also returns how much of the file is sound.
     fn read(job: &JobFolder) -> Result<(Self, u64)> {
-        let (path, mut history, mut sound_len) = (job.path.join("journal"), Self::default(), 0);
-        let failed = || format!("cannot read {}", shown(&path));
-        let mut file = match File::open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok((history, 0)),
-            file => BufReader::new(file.context(failed)?),
-        };
-        let mut bytes = Vec::new();
-        while file.read_until(b'\n', &mut bytes).context(failed)? > 0 {
-            let json = bytes.get(9..bytes.len() - 1).filter(|json| bytes == sealed(json));
-            let Some(line) = json.and_then(|json| serde_json::from_slice(json).ok()) else { break };
-            history.apply(line);
-            sound_len += bytes.len() as u64;
-            bytes.clear();
-        }
-        Ok((history, sound_len))
+        let mut history = Self::default();
+        read_lines(job, |line| history.apply(line)).map(|sound_len| (history, sound_len))
     }
 
     pub fn of(job: &JobFolder) -> Result<Self> {
@@ -133,7 +125,7 @@ impl History {
                 self.running.clear();
             }
             Event::Began => self.span = Some((at, at)),
-            Event::HostUp { .. } => {}
+            Event::HostUp { .. } | Event::Copied { .. } => {}
             Event::HostDown { host, .. } => self.running.retain(|_, launch| launch.host != host),
             Event::Launched { attempt, host, locality, is_speculative } => {
                 self.attempts.insert(attempt.task, attempt.number);
@@ -155,6 +147,25 @@ impl History {
             Event::Closed(verdict) => self.verdict = Some(verdict),
         }
     }
+}
+
+/// Returns how much of the file is sound. A torn or damaged line ends it.
+pub fn read_lines(job: &JobFolder, mut visit: impl FnMut(Line)) -> Result<u64> {
+    let (path, mut sound_len) = (job.path.join("journal"), 0);
+    let failed = || format!("cannot read {}", shown(&path));
+    let mut file = match File::open(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+        file => BufReader::new(file.context(failed)?),
+    };
+    let mut bytes = Vec::new();
+    while file.read_until(b'\n', &mut bytes).context(failed)? > 0 {
+        let json = bytes.get(9..bytes.len() - 1).filter(|json| bytes == sealed(json));
+        let Some(line) = json.and_then(|json| serde_json::from_slice(json).ok()) else { break };
+        visit(line);
+        sound_len += bytes.len() as u64;
+        bytes.clear();
+    }
+    Ok(sound_len)
 }
 
 fn sealed(json: &[u8]) -> Vec<u8> {

@@ -7,7 +7,7 @@ pub mod driver;
 mod files;
 pub mod folder;
 mod inputs;
-mod journal;
+pub mod journal;
 pub mod replay;
 mod scheduler;
 pub mod script;

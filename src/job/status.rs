@@ -37,9 +37,9 @@ impl fmt::Display for State {
 }
 
 #[derive(Serialize)]
-struct Tasks {
-    done: usize,
-    total: usize,
+pub struct Tasks {
+    pub done: usize,
+    pub total: usize,
 }
 
 #[derive(Serialize)]
@@ -56,11 +56,11 @@ pub struct Status {
     output: String,
     /// Of the latest run.
     seconds: f64,
-    maps: Tasks,
-    reduces: Tasks,
+    pub maps: Tasks,
+    pub reduces: Tasks,
     running: Vec<RunningAttempt>,
     /// Only winning attempts count.
-    counters: CounterGroups,
+    pub counters: CounterGroups,
     pub failure: Option<String>,
     #[serde(skip)]
     pub submitted: u64,
@@ -113,15 +113,8 @@ impl Status {
         )
     }
 
-    /// The headline, and the counters that are not zero.
     pub fn summary(&self) -> String {
-        let lines = self.counters.iter().flat_map(|(group, names)| {
-            let prefix = if group == counter::GROUP { String::new() } else { format!("{group}: ") };
-            names
-                .iter()
-                .filter(move |(_, count)| **count != 0 || group != counter::GROUP)
-                .map(move |(name, count)| format!("\n  {count:>15}  {prefix}{name}"))
-        });
+        let lines = listed_counters(&self.counters).map(|(name, count)| format!("\n  {count:>15}  {name}"));
         self.headline() + &lines.collect::<String>()
     }
 }
@@ -138,6 +131,15 @@ impl fmt::Display for Status {
         }
         self.failure.iter().try_for_each(|failure| write!(f, "\n{failure}"))
     }
+}
+
+/// Users' counters, named with their group, and those of ours that are not zero.
+pub fn listed_counters(counters: &CounterGroups) -> impl Iterator<Item = (String, i64)> {
+    counters.iter().flat_map(|(group, names)| {
+        let prefix = if group == counter::GROUP { String::new() } else { format!("{group}: ") };
+        let names = names.iter().filter(move |(_, count)| **count != 0 || group != counter::GROUP);
+        names.map(move |(name, count)| (format!("{prefix}{name}"), *count))
+    })
 }
 
 fn counters(settings: &Settings, history: &History) -> CounterGroups {
@@ -172,18 +174,30 @@ pub(super) fn describe_failure(
     log: &Text,
 ) -> String {
     let mut text = format!("{} failed: {task} on {host}: {why}", job.id);
-    if let TaskId::Map(map) = task
-        && let [range, more @ ..] = &settings.splits[map as usize].split.ranges[..]
-    {
-        let more = if more.is_empty() { String::new() } else { format!(", and {} more files", more.len()) };
-        text += &format!("\n  its input: {}, bytes {} to {}{more}", shown(&range.path), range.start, range.end);
-    }
+    text.extend(describe_input(settings, task).map(|input| format!("\n  its input: {input}")));
     let lines: Vec<_> = log.bytes().split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).collect();
     text.extend(lines[lines.len().saturating_sub(LAST_LINES)..].iter().map(|line| format!("\n  | {}", excerpt(line))));
+    text + &format!("\n  to run it here: {}", replay_command(job, task))
+}
+
+/// The files of a map.
+pub fn describe_input(settings: &Settings, task: TaskId) -> Option<String> {
+    let TaskId::Map(map) = task else { return None };
+    let (range, more) = settings.splits.get(map as usize)?.split.ranges.split_first()?;
+    let more = if more.is_empty() { String::new() } else { format!(", and {} more files", more.len()) };
+    Some(format!("{}, bytes {} to {}{more}", shown(&range.path), range.start, range.end))
+}
+
+pub fn replay_command(job: &JobFolder, task: TaskId) -> String {
     let state = job.state_folder();
     let is_default = StateFolder::locate(None).is_ok_and(|default| default.path() == state.path());
     let state = if is_default { String::new() } else { format!(" --state {}", quoted(state.path())) };
-    text + &format!("\n  to run it here: mr-jobtracker replay {} {task}{state}", job.id)
+    format!("mr-jobtracker replay {} {task}{state}", job.id)
+}
+
+/// What an attempt wrote to standard error, and why it failed, if there is either.
+pub fn log(job: &JobFolder, attempt: AttemptId) -> Option<Vec<u8>> {
+    std::fs::read(job.logs().join(attempt.to_string())).ok()
 }
 
 /// What each attempt of `task`, or of every task, wrote to standard error.
@@ -192,5 +206,5 @@ pub fn logs(job: &JobFolder, task: Option<TaskId>) -> Result<impl Iterator<Item 
     std::fs::metadata(&folder).context(|| format!("cannot read {}", shown(&folder)))?;
     let tasks = history.attempts.into_iter().filter(move |(id, _)| task.is_none_or(|task| task == *id));
     let attempts = tasks.flat_map(|(task, attempts)| (1..=attempts).map(move |number| AttemptId { task, number }));
-    Ok(attempts.filter_map(move |attempt| Some((attempt, std::fs::read(folder.join(attempt.to_string())).ok()?))))
+    Ok(attempts.filter_map(move |attempt| Some((attempt, log(job, attempt)?))))
 }

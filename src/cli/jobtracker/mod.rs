@@ -4,14 +4,16 @@ mod flags;
 mod progress;
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use flags::{ClusterFlags, JobFlags};
 use progress::JobProgress;
 
 use super::print;
+use crate::bail;
 use crate::cluster::message::{Resource, TaskId};
+use crate::inspect::report::{self, Report};
 use crate::job::folder::{JobFolder, StateFolder};
 use crate::job::status::{self, State, Status};
 use crate::job::{control, driver, replay};
@@ -57,6 +59,13 @@ enum Action {
     List,
     /// Show a job's state, tasks and counters
     Status { job: String },
+    /// Write a page on a job's attempts, partitions and failures, and where its time went
+    Report {
+        job: String,
+        /// The HTML file, or with --json the JSON file [default: standard output]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// Wait for a job to end; exit 1 unless it succeeded
     Wait { job: String },
     /// Print what a job's commands wrote to standard error
@@ -136,6 +145,7 @@ pub fn main(flags: Flags) -> Result<()> {
             }
         }
         Action::Status { job } => print(&Status::of(&state.find(job)?)?, flags.json, &mut stdout)?,
+        Action::Report { job, output } => write_report(&state.find(job)?, output.as_deref(), flags.json)?,
         Action::Wait { job } => {
             let job = state.find(job)?;
             job.wait()?;
@@ -176,12 +186,30 @@ impl Flags {
     fn summarise(&self, job: &JobFolder, stdout: &mut Output) -> Result<Status> {
         let status = Status::of(job)?;
         if self.json {
-            print(&status, true, stdout)?;
+            let summary = Summary { status: &status, verdict: report::verdict(job, status.state)? };
+            stdout.write((to_json(&summary) + "\n").as_bytes())?;
         } else if !self.quiet && status.state == State::Succeeded {
-            progress::say(&status.summary());
+            progress::say(&format!("{}\n{}", status.summary(), report::verdict(job, status.state)?));
         }
         Ok(status)
     }
+}
+
+#[derive(serde::Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    verdict: String,
+}
+
+fn write_report(job: &JobFolder, path: Option<&Path>, json: bool) -> Result<()> {
+    let path = path.filter(|path| path.as_os_str() != "-");
+    if !json && path.is_none() && std::io::stdout().is_terminal() {
+        bail!("the report is a web page, and standard output is a terminal; give -o report.html, or --json");
+    }
+    let (report, mut output) = (Report::of(job)?, Output::create(path)?);
+    output.write((if json { to_json(&report) } else { report.page() } + "\n").as_bytes())?;
+    output.finish()
 }
 
 fn print_logs(job: &JobFolder, task: Option<TaskId>, json: bool, stdout: &mut Output) -> Result<()> {

@@ -1,0 +1,235 @@
+//! Divides a job's wall time among causes.
+//!
+//! Each moment is shared equally by the attempts that run in it, so one that runs alone is charged in full. An
+//! attempt's share then goes to what it was doing. The charges add up to the job's time.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::figures::{median, ratio};
+use super::timeline::{Attempt, Outcome, Timeline};
+use crate::cluster::message::TaskId;
+
+/// A task or a host stands out at this many times the usual size or time.
+const OUTLYING: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Mapper,
+    Combiner,
+    Reducer,
+    Skew,
+    SlowHost,
+    Straggler,
+    ExtraMerges,
+    Retries,
+    Copying,
+    /// Attempts report on their time only when they finish.
+    Unfinished,
+    /// No attempt was running and nothing was being copied.
+    Overhead,
+    OwnWork,
+}
+
+impl Cause {
+    /// The role of the user's command, if this is one.
+    pub fn role(self) -> Option<&'static str> {
+        COMMANDS.iter().find(|(cause, _)| *cause == self).map(|(_, role)| *role)
+    }
+}
+
+const COMMANDS: [(Cause, &str); 3] =
+    [(Cause::Mapper, "mapper"), (Cause::Combiner, "combiner"), (Cause::Reducer, "reducer")];
+
+#[derive(Serialize)]
+pub struct Account {
+    /// In seconds.
+    pub time: BTreeMap<Cause, f64>,
+    /// For each host, how many times as long as other hosts it takes over a task, if that can be told.
+    #[serde(rename = "host_paces")]
+    pub paces: Vec<Option<f64>>,
+    /// The attempt that was charged most for each cause, as its charge and its index.
+    #[serde(skip)]
+    worst: BTreeMap<Cause, (f64, usize)>,
+}
+
+/// What is usual for a job's maps, or for its reduces.
+#[derive(Clone, Copy)]
+pub struct Usual {
+    pub seconds: f64,
+    pub size: f64,
+}
+
+impl Usual {
+    pub fn of(timeline: &Timeline, is_map: bool) -> Option<Self> {
+        let peers = || timeline.winners().filter(|attempt| attempt.is_map() == is_map);
+        let size = median(peers().map(|attempt| attempt.size as f64))?;
+        Some(Self { seconds: median(peers().map(Attempt::seconds))?, size })
+    }
+}
+
+impl Account {
+    pub fn of(timeline: &Timeline) -> Self {
+        let (peers, load) = (Peers::of(timeline), Load::of(timeline));
+        let mut account = Self { time: BTreeMap::new(), paces: peers.paces(timeline), worst: BTreeMap::new() };
+        for (index, attempt) in timeline.attempts.iter().enumerate() {
+            for (cause, seconds) in charges(attempt, account.paces[attempt.host], &peers, &load) {
+                *account.time.entry(cause).or_default() += seconds;
+                let worst = account.worst.entry(cause).or_insert((seconds, index));
+                if seconds > worst.0 {
+                    *worst = (seconds, index);
+                }
+            }
+        }
+        let copying = load.idle_within(timeline.hosts.iter().flat_map(|host| host.copying.iter().copied()).collect());
+        let idle = load.idle_within(vec![(0.0, timeline.seconds)]);
+        account.time.extend([(Cause::Copying, copying), (Cause::Overhead, idle - copying)]);
+        account.time.retain(|_, seconds| *seconds >= 1e-6);
+        account
+    }
+
+    pub fn worst<'a>(&self, cause: Cause, timeline: &'a Timeline) -> Option<&'a Attempt> {
+        self.worst.get(&cause).map(|&(_, index)| &timeline.attempts[index])
+    }
+
+    /// The greatest first.
+    pub fn ranked(&self) -> Vec<(Cause, f64)> {
+        let mut ranked: Vec<_> = self.time.iter().map(|(&cause, &seconds)| (cause, seconds)).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked
+    }
+}
+
+/// `pace` is that of the attempt's host.
+fn charges(attempt: &Attempt, pace: Option<f64>, peers: &Peers, load: &Load) -> Vec<(Cause, f64)> {
+    let share = load.between(attempt.start, attempt.end).share;
+    let (delay, excess) = match (pace.filter(|&pace| pace >= OUTLYING), peers.is_large(attempt)) {
+        (Some(pace), false) => (Cause::SlowHost, share * (1.0 - 1.0 / pace)),
+        (_, is_large) => {
+            // A long task costs only as far as other slots stand empty. Otherwise the work had to be done anyway.
+            let usual = peers.usual(attempt).filter(|usual| attempt.seconds() >= OUTLYING * usual.seconds);
+            let excess = usual.map_or(0.0, |usual| load.between(attempt.start + usual.seconds, attempt.end).unshared);
+            (if is_large { Cause::Skew } else { Cause::Straggler }, excess)
+        }
+    };
+    match attempt.outcome {
+        Outcome::Failed | Outcome::Lost => vec![(Cause::Retries, share)],
+        Outcome::Overtaken => vec![(delay, share)],
+        Outcome::Running | Outcome::Stopped => vec![(delay, excess), (Cause::Unfinished, share - excess)],
+        Outcome::Succeeded => {
+            let usage = &attempt.usage;
+            let waits = COMMANDS.map(|(cause, role)| (cause, usage.waited_for.get(role).copied().unwrap_or(0.0)));
+            let mut parts = [&waits[..], &[(Cause::ExtraMerges, usage.merging)]].concat();
+            // Combiners run beside each other and within merges, so the parts may exceed the whole.
+            let measured: f64 = parts.iter().map(|(_, seconds)| seconds).sum();
+            let whole = attempt.seconds().max(measured);
+            parts.push((Cause::OwnWork, whole - measured));
+            let parts = parts.into_iter().map(|(cause, seconds)| (cause, (share - excess) * ratio(seconds, whole)));
+            parts.chain([(delay, excess)]).collect()
+        }
+    }
+}
+
+/// Compares an attempt with the finished tasks of its kind.
+struct Peers {
+    maps: Option<Usual>,
+    reduces: Option<Usual>,
+    sizes: HashMap<TaskId, u64>,
+}
+
+impl Peers {
+    fn of(timeline: &Timeline) -> Self {
+        let sizes = timeline.winners().map(|attempt| (attempt.task, attempt.size)).collect();
+        Self { maps: Usual::of(timeline, true), reduces: Usual::of(timeline, false), sizes }
+    }
+
+    fn usual(&self, attempt: &Attempt) -> Option<Usual> {
+        if attempt.is_map() { self.maps } else { self.reduces }
+    }
+
+    fn is_large(&self, attempt: &Attempt) -> bool {
+        let sizes = self.sizes.get(&attempt.task).zip(self.usual(attempt));
+        sizes.is_some_and(|(&size, usual)| size as f64 >= OUTLYING * usual.size.max(1.0))
+    }
+
+    /// Tasks of unusual size say nothing about a host, and neither does one task alone.
+    fn paces(&self, timeline: &Timeline) -> Vec<Option<f64>> {
+        let mut samples = vec![Vec::new(); timeline.hosts.len()];
+        for attempt in &timeline.attempts {
+            let had_its_chance = attempt.outcome == Outcome::Succeeded
+                || (attempt.outcome == Outcome::Overtaken && !attempt.is_speculative);
+            if let Some((usual, &size)) = self.usual(attempt).zip(self.sizes.get(&attempt.task))
+                && had_its_chance
+                && !self.is_large(attempt)
+                && size as f64 * OUTLYING >= usual.size
+            {
+                samples[attempt.host].push(ratio(attempt.seconds(), usual.seconds));
+            }
+        }
+        let medians: Vec<_> = samples.iter().map(|samples| median(samples.iter().copied())).collect();
+        let pace = |host: usize| {
+            let others = medians.iter().enumerate().filter_map(|(other, median)| median.filter(|_| other != host));
+            Some(ratio(medians[host].filter(|_| samples[host].len() > 1)?, median(others)?))
+        };
+        (0..samples.len()).map(pace).collect()
+    }
+}
+
+/// Seconds of wall time, by how many attempts were running.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    /// What falls to any one running attempt.
+    share: f64,
+    /// How much of that it would have been spared with every slot busy.
+    unshared: f64,
+    idle: f64,
+}
+
+struct Load {
+    slots: f64,
+    /// When the number of running attempts changed, what it became, and the sums until then.
+    steps: Vec<(f64, i32, Sums)>,
+}
+
+impl Load {
+    fn of(timeline: &Timeline) -> Self {
+        let mut changes: Vec<_> =
+            timeline.attempts.iter().flat_map(|attempt| [(attempt.start, 1), (attempt.end, -1)]).collect();
+        changes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let slots = timeline.hosts.iter().map(|host| host.slots).sum::<usize>().max(1) as f64;
+        let (mut load, mut running) = (Self { slots, steps: vec![(0.0, 0, Sums::default())] }, 0);
+        for (time, change) in changes {
+            running += change;
+            load.steps.push((time, running, load.until(time)));
+        }
+        load
+    }
+
+    fn until(&self, time: f64) -> Sums {
+        let (since, running, sums) = self.steps[self.steps.partition_point(|step| step.0 <= time) - 1];
+        let passed = time - since;
+        if running == 0 {
+            return Sums { idle: sums.idle + passed, ..sums };
+        }
+        let share = passed / f64::from(running);
+        Sums { share: sums.share + share, unshared: sums.unshared + (share - passed / self.slots).max(0.0), ..sums }
+    }
+
+    fn between(&self, start: f64, end: f64) -> Sums {
+        let (start, end) = (self.until(start), self.until(end));
+        Sums { share: end.share - start.share, unshared: end.unshared - start.unshared, idle: end.idle - start.idle }
+    }
+
+    /// The spans may overlap.
+    fn idle_within(&self, mut spans: Vec<(f64, f64)>) -> f64 {
+        spans.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut idle, mut reached) = (0.0, 0.0);
+        for (start, end) in spans {
+            idle += self.between(start.max(reached), end.max(reached)).idle;
+            reached = end.max(reached);
+        }
+        idle
+    }
+}

@@ -1,0 +1,234 @@
+//! The report as one page, with no script and nothing to fetch. maud escapes all that is not the style sheet.
+
+use indicatif::{HumanBytes, HumanCount};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::figures::{counted, duration, median, percent};
+use super::timeline::Outcome;
+use super::{Report, chart};
+use crate::job::status::listed_counters;
+
+const LARGEST_PARTITIONS: usize = 5;
+const LONGEST_ATTEMPTS: usize = 8;
+const MOST_COUNTERS: usize = 200;
+
+impl Report {
+    pub fn page(&self) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title { (self.job) ": " (self.state) }
+                    style { (PreEscaped(include_str!("style.css"))) }
+                }
+                body {
+                    (self.heading())
+                    (self.verdict_box())
+                    @if self.failure.is_some() { (self.failure_list()) }
+                    @if !self.timeline.attempts.is_empty() {
+                        section { h2 { "Timeline" } (chart::attempts(&self.timeline)) }
+                    }
+                    div.columns { (self.time_table()) (self.partition_sizes()) }
+                    @if self.failure.is_none() { (self.failure_list()) }
+                    (self.longest_attempts())
+                    div.columns { (self.host_table()) (self.counter_table()) }
+                }
+            }
+        };
+        page.into_string()
+    }
+
+    fn heading(&self) -> Markup {
+        let runs = self.timeline.runs.len();
+        html! {
+            h1 { (self.job) " " span #state class=(self.state) { (self.state) } }
+            p.note {
+                (duration(self.timeline.seconds)) @if runs > 1 { " in " (runs) " runs" }
+                @for (kind, tasks) in [("maps", &self.maps), ("reduces", &self.reduces)] {
+                    @if tasks.total > 0 {
+                        " · " (HumanCount(tasks.done as u64)) " of " (HumanCount(tasks.total as u64)) " " (kind)
+                    }
+                }
+                " · submitted " (self.submitted)
+            }
+            dl #settings {
+                @for role in ["mapper", "combiner", "reducer"] {
+                    @if let Some(script) = self.commands.get(role) { dt { (role) } dd { code { (script) } } }
+                }
+                dt { "output" } dd { code { (self.output) } }
+            }
+        }
+    }
+
+    fn verdict_box(&self) -> Markup {
+        html! {
+            @if let Some(failure) = &self.failure { div #failure.box { p { strong { (failure) } } } }
+            div #verdict.box {
+                @for finding in &self.verdict.findings { p { strong { (finding.text) } br; (finding.advice) } }
+                @if self.verdict.findings.is_empty() { p { strong { (self.verdict.line) } } }
+            }
+        }
+    }
+
+    fn time_table(&self) -> Markup {
+        let whole = self.timeline.seconds;
+        let causes: Vec<_> = self.account.ranked().into_iter().filter(|(_, time)| *time >= 0.005 * whole).collect();
+        html! {
+            @if !causes.is_empty() {
+                section #time {
+                    h2 { "Where the time went" }
+                    table {
+                        @for (cause, seconds) in causes {
+                            @let share = percent(seconds, whole);
+                            tr {
+                                td { (cause.title()) }
+                                td.meter { div style={ "width:" (share) } {} }
+                                td.number { (share) }
+                                td.number { (duration(seconds)) }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn partition_sizes(&self) -> Markup {
+        let Some(usual) = median(self.partitions.iter().map(|partition| partition.records as f64)) else {
+            return html! {};
+        };
+        let mut largest: Vec<_> = self.partitions.iter().collect();
+        largest.sort_by_key(|partition| std::cmp::Reverse(partition.records));
+        html! {
+            section {
+                h2 { "Partitions" }
+                p.note {
+                    (HumanCount(largest.len() as u64)) " finished, with a median of " (counted(usual as usize, "record"))
+                }
+                (chart::partitions(&self.partitions))
+                table {
+                    (headings(&["Largest"], &["Records", "Output", "Time"]))
+                    @for partition in largest.iter().take(LARGEST_PARTITIONS) {
+                        tr {
+                            td { (format!("part-{:05}", partition.number)) }
+                            td.number { (HumanCount(partition.records)) }
+                            td.number { (HumanBytes(partition.output_bytes)) }
+                            td.number { (duration(partition.seconds)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn failure_list(&self) -> Markup {
+        let unlisted = self.tasks_with_failures - self.failures.len();
+        html! {
+            @if !self.failures.is_empty() {
+                section #failures {
+                    h2 { "Failures" }
+                    @for (index, failure) in self.failures.iter().enumerate() {
+                        details open[index == 0] {
+                            summary {
+                                strong { (failure.attempt) } " on " (failure.host) " "
+                                span.note {
+                                    (counted(failure.failed_attempts, "failed attempt"))
+                                    @if failure.is_recovered { ", then the task succeeded" }
+                                }
+                            }
+                            dl {
+                                dt { "cause" } dd { (failure.why) }
+                                @if let Some(input) = &failure.input { dt { "input" } dd { code { (input) } } }
+                                dt { "stderr" } dd { div.log { pre { (failure.stderr) } } }
+                                dt { "replay" } dd { code.replay { (failure.replay) } }
+                            }
+                        }
+                    }
+                    @if unlisted > 0 { p.note { "For " (counted(unlisted, "more task")) ", see mr-jobtracker logs." } }
+                }
+            }
+        }
+    }
+
+    fn longest_attempts(&self) -> Markup {
+        let mut longest: Vec<_> = self.timeline.attempts.iter().collect();
+        longest.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
+        let figures = ["Time", "Waiting for commands", "Commands' CPU", "Own CPU", "Extra merges"];
+        html! {
+            @if !longest.is_empty() {
+                section #longest {
+                    h2 { "Longest attempts" }
+                    table {
+                        (headings(&["Attempt", "Host", "Outcome"], &figures))
+                        @for attempt in longest.iter().take(LONGEST_ATTEMPTS) {
+                            @let usage = &attempt.usage;
+                            tr {
+                                td { (attempt.id()) }
+                                td.text { (self.timeline.hosts[attempt.host].name) }
+                                td { (attempt.outcome.word()) }
+                                td.number { (duration(attempt.seconds())) }
+                                @let waited = usage.waited_for.values().fold(0.0, |sum, seconds| sum + seconds);
+                                @for seconds in [waited, usage.command_cpu, usage.own_cpu, usage.merging] {
+                                    td.number { @if seconds > 0.0 { (duration(seconds)) } }
+                                }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn host_table(&self) -> Markup {
+        let mut hosts: Vec<_> = self.timeline.hosts.iter().zip(&self.account.paces).map(|host| (host, 0, 0)).collect();
+        for attempt in &self.timeline.attempts {
+            let (_, attempts, failed) = &mut hosts[attempt.host];
+            *attempts += 1;
+            *failed += u64::from(matches!(attempt.outcome, Outcome::Failed | Outcome::Lost));
+        }
+        hosts.sort_by_key(|((host, _), ..)| &host.name);
+        html! {
+            @if !hosts.is_empty() {
+                section #hosts {
+                    h2 { "Hosts" }
+                    table {
+                        (headings(&["Host"], &["Slots", "Attempts", "Failed or lost", "Time per task"]))
+                        @for ((host, pace), attempts, failed) in hosts {
+                            tr {
+                                td.text { (host.name) @if let Some(why) = &host.trouble { div.note { "lost: " (why) } } }
+                                td.number { (host.slots) }
+                                td.number { (HumanCount(attempts)) }
+                                td.number { (HumanCount(failed)) }
+                                td.number { @if let Some(pace) = pace { (format!("{pace:.1}×")) } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn counter_table(&self) -> Markup {
+        let counters: Vec<_> = listed_counters(&self.counters).collect();
+        html! {
+            @if !counters.is_empty() {
+                section #counters {
+                    h2 { "Counters" }
+                    table {
+                        @for (name, count) in counters.iter().take(MOST_COUNTERS) {
+                            tr { td.text { (name) } td.number { @if *count < 0 { "-" } (HumanCount(count.unsigned_abs())) } }
+                        }
+                    }
+                    @if counters.len() > MOST_COUNTERS { p.note { "The --json report has the rest." } }
+                }
+            }
+        }
+    }
+}
+
+fn headings(texts: &[&str], numbers: &[&str]) -> Markup {
+    html! { tr { @for name in texts { th { (name) } } @for name in numbers { th.number { (name) } } } }
+}

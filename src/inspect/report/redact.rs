@@ -1,0 +1,57 @@
+//! Makes users' text fit for a report that may be passed on.
+
+use crate::cluster::hide;
+use crate::sys::error::Escaped;
+use crate::sys::text::Text;
+
+pub struct Redactor {
+    secrets: Vec<(Text, Text)>,
+}
+
+impl Redactor {
+    /// Takes the job's `--env` variables.
+    pub fn new(variables: &[(Text, Text)]) -> Self {
+        let mut secrets = variables.to_vec();
+        // A value may be part of a path that a message has already escaped, or that a command line has quoted.
+        for (name, value) in variables {
+            let bytes = value.bytes();
+            let quoted = String::from_utf8_lossy(bytes).replace('\'', r"'\''");
+            let spellings = [Escaped(bytes).to_string(), bytes.escape_ascii().to_string(), quoted];
+            secrets.extend(spellings.map(|spelling| (name.clone(), Text::new(spelling))));
+        }
+        Self { secrets }
+    }
+
+    /// Puts `$NAME` for each secret, and spells out bytes that cannot be seen or are not UTF-8. Line ends, tabs and
+    /// backslashes stay, so that a command reads as it was typed.
+    pub fn clean(&self, text: impl AsRef<[u8]>) -> String {
+        let stays = |byte: &u8| b"\n\t\\".contains(byte);
+        let spell = |piece: &[u8]| match piece.split_last() {
+            Some((last, rest)) if stays(last) => format!("{}{}", Escaped(rest), char::from(*last)),
+            _ => Escaped(piece).to_string(),
+        };
+        hide(text.as_ref(), &self.secrets).split_inclusive(stays).map(spell).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::text::quoted;
+
+    #[test]
+    fn a_secret_is_hidden_however_it_is_spelled() {
+        for secret in ["it's", "back\\slash", "tab\té'"] {
+            let redactor = Redactor::new(&[(Text::new("KEY"), Text::new(secret))]);
+            for text in [secret.to_owned(), Escaped(secret.as_bytes()).to_string(), quoted(secret)] {
+                assert_eq!(redactor.clean(&text).trim_matches(['$', '\'']), "KEY", "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_what_cannot_be_seen_is_spelled_out() {
+        let cleaned = Redactor::new(&[]).clean(b"tr '\\n'\t\xc3\xa9\n\x1b\xff\xe2\x80\xae");
+        assert_eq!(cleaned, "tr '\\n'\té\n\\u{1b}\\xff\\u{202e}");
+    }
+}

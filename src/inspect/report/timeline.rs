@@ -1,0 +1,252 @@
+//! A journal as spans of time. The clock is in seconds, and stands still between one run of a job and the next.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::redact::Redactor;
+use crate::cluster::message::{AttemptId, Ending, TaskId};
+use crate::job::journal::{Event, Line};
+use crate::stage::counter;
+use crate::stage::task::TaskResult;
+use crate::stage::usage::Usage;
+
+#[derive(Default, Serialize)]
+pub struct Timeline {
+    pub seconds: f64,
+    /// When each run began.
+    pub runs: Vec<f64>,
+    pub hosts: Vec<Host>,
+    /// In the order of their starts.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Host {
+    pub name: String,
+    pub slots: usize,
+    /// Why it was last lost.
+    pub trouble: Option<String>,
+    /// When it was still fetching after the last map had ended.
+    pub copying: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Running,
+    Succeeded,
+    Failed,
+    /// With its host, or afterwards its output was.
+    Lost,
+    /// Another attempt at the task finished first.
+    Overtaken,
+    /// Through no fault of its own, as when the job ends.
+    Stopped,
+}
+
+impl Outcome {
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Attempt {
+    pub task: TaskId,
+    pub number: u32,
+    /// An index of the hosts.
+    pub host: usize,
+    pub start: f64,
+    pub end: f64,
+    pub outcome: Outcome,
+    pub why: Option<String>,
+    pub is_speculative: bool,
+    /// A map's input in bytes, or a reduce's in records. This and the rest are known only once it has finished.
+    pub size: u64,
+    pub output_records: u64,
+    pub output_bytes: u64,
+    pub usage: Usage,
+}
+
+impl Attempt {
+    pub fn id(&self) -> AttemptId {
+        AttemptId { task: self.task, number: self.number }
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.task, TaskId::Map(_))
+    }
+
+    pub fn is_retry(&self) -> bool {
+        self.number > 1 && !self.is_speculative
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.end - self.start
+    }
+
+    fn take_result(&mut self, result: TaskResult) {
+        let ours = result.counters.get(counter::GROUP);
+        let count = |name| ours.and_then(|counters| counters.get(name)).map_or(0, |&count| count as u64);
+        self.size = count(if self.is_map() { counter::MAP_INPUT_BYTES } else { counter::MERGED_RECORDS });
+        (self.output_records, self.output_bytes) = (count(counter::OUTPUT_RECORDS), count(counter::OUTPUT_BYTES));
+        self.usage = result.usage;
+    }
+}
+
+impl Timeline {
+    pub fn winners(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Succeeded)
+    }
+}
+
+/// Makes a timeline of a journal's lines.
+pub struct Recorder<'a> {
+    redactor: &'a Redactor,
+    timeline: Timeline,
+    microseconds: u64,
+    /// The time of the last line, unless the job is between runs.
+    last_line: Option<u64>,
+    /// When the latest map ended, or else when this run began.
+    maps_ended: f64,
+    // These give indexes of the timeline's lists.
+    hosts: HashMap<String, usize>,
+    running: HashMap<AttemptId, usize>,
+    winners: HashMap<TaskId, usize>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(redactor: &'a Redactor) -> Self {
+        Self {
+            redactor,
+            timeline: Timeline::default(),
+            microseconds: 0,
+            last_line: None,
+            maps_ended: 0.0,
+            hosts: HashMap::new(),
+            running: HashMap::new(),
+            winners: HashMap::new(),
+        }
+    }
+
+    pub fn take(&mut self, Line { at, event }: Line) {
+        if matches!(event, Event::Taken { .. }) {
+            self.last_line = None;
+        }
+        let now = self.advance(at);
+        match event {
+            Event::Began => {
+                (self.last_line, self.maps_ended) = (Some(at), now);
+                self.timeline.runs.push(now);
+            }
+            Event::Taken { .. } | Event::Closed(_) => self.end_running(None, Outcome::Stopped),
+            Event::HostUp { host, slots, .. } => {
+                let host = self.host(host);
+                self.timeline.hosts[host].slots = slots;
+            }
+            Event::HostDown { host, why } => {
+                let host = self.host(host);
+                self.timeline.hosts[host].trouble = Some(self.redactor.clean(why));
+                self.end_running(Some(host), Outcome::Lost);
+            }
+            Event::Launched { attempt, host, is_speculative, .. } => self.launched(attempt, host, is_speculative),
+            Event::Ended { attempt, ending, is_accepted } => self.ended(attempt, ending, is_accepted),
+            Event::Copied { host, .. } => {
+                let host = self.host(host);
+                let copying = &mut self.timeline.hosts[host].copying;
+                copying.pop_if(|(start, _)| *start == self.maps_ended);
+                copying.push((self.maps_ended, now));
+            }
+            Event::PartsDropped => {
+                for (_, index) in self.winners.extract_if(|task, _| matches!(task, TaskId::Reduce(_))) {
+                    self.timeline.attempts[index].outcome = Outcome::Lost;
+                }
+            }
+            Event::Status { .. } | Event::Committing { .. } => {}
+        }
+    }
+
+    /// `now` is given if the job is still running.
+    pub fn finish(mut self, now: Option<u64>) -> Timeline {
+        if let Some(now) = now {
+            self.advance(now);
+        }
+        self.end_running(None, if now.is_some() { Outcome::Running } else { Outcome::Stopped });
+        self.timeline
+    }
+
+    /// The system's clock may be set back, but this one never is.
+    fn advance(&mut self, at: u64) -> f64 {
+        if let Some(last) = &mut self.last_line {
+            self.microseconds += at.saturating_sub(std::mem::replace(last, at));
+            self.timeline.seconds = self.microseconds as f64 / 1e6;
+        }
+        self.timeline.seconds
+    }
+
+    fn host(&mut self, name: String) -> usize {
+        *self.hosts.entry(name).or_insert_with_key(|name| {
+            self.timeline.hosts.push(Host { name: self.redactor.clean(name), ..Host::default() });
+            self.timeline.hosts.len() - 1
+        })
+    }
+
+    fn launched(&mut self, attempt: AttemptId, host: String, is_speculative: bool) {
+        let (host, now) = (self.host(host), self.timeline.seconds);
+        // A finished task runs again only if its output is gone.
+        if let Some(earlier) = self.winners.remove(&attempt.task) {
+            self.timeline.attempts[earlier].outcome = Outcome::Lost;
+        }
+        self.running.insert(attempt, self.timeline.attempts.len());
+        self.timeline.attempts.push(Attempt {
+            task: attempt.task,
+            number: attempt.number,
+            host,
+            start: now,
+            end: now,
+            outcome: Outcome::Running,
+            why: None,
+            is_speculative,
+            size: 0,
+            output_records: 0,
+            output_bytes: 0,
+            usage: Usage::default(),
+        });
+    }
+
+    fn ended(&mut self, id: AttemptId, ending: Ending, is_accepted: bool) {
+        let Some(index) = self.running.remove(&id) else { return };
+        let attempt = &mut self.timeline.attempts[index];
+        (attempt.end, attempt.outcome) = (self.timeline.seconds, Outcome::Stopped);
+        match ending {
+            Ending::Done(result) if is_accepted => {
+                attempt.outcome = Outcome::Succeeded;
+                attempt.take_result(result);
+                if attempt.is_map() {
+                    self.maps_ended = attempt.end;
+                }
+                self.winners.insert(id.task, index);
+                // Its rivals are ended here, since the job may close before their hosts report on them.
+                for (_, rival) in self.running.extract_if(|rival, _| rival.task == id.task) {
+                    let rival = &mut self.timeline.attempts[rival];
+                    (rival.end, rival.outcome) = (self.timeline.seconds, Outcome::Overtaken);
+                }
+            }
+            Ending::Failed(why) => (attempt.outcome, attempt.why) = (Outcome::Failed, Some(self.redactor.clean(why))),
+            Ending::Done(_) | Ending::Aborted => {}
+        }
+    }
+
+    /// On one host, or on all.
+    fn end_running(&mut self, host: Option<usize>, outcome: Outcome) {
+        self.running.retain(|_, &mut index| {
+            let attempt = &mut self.timeline.attempts[index];
+            let ends = host.is_none_or(|host| host == attempt.host);
+            if ends {
+                (attempt.end, attempt.outcome) = (self.timeline.seconds, outcome);
+            }
+            !ends
+        });
+    }
+}

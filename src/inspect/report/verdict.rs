@@ -1,0 +1,152 @@
+//! Says in plain words which causes took a notable part of a job's time, and what to do about each.
+
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+use super::account::{Account, Cause, Usual};
+use super::figures::{counted, duration, percent, ratio};
+use super::timeline::{Attempt, Outcome, Timeline};
+
+/// A cause is notable with this share of the job's time, and this many seconds.
+const NOTABLE_SHARE: f64 = 0.25;
+const NOTABLE_SECONDS: f64 = 0.5;
+
+#[derive(Serialize)]
+pub struct Verdict {
+    #[serde(rename = "verdict")]
+    pub line: String,
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub cause: Cause,
+    pub text: String,
+    pub advice: &'static str,
+}
+
+impl Verdict {
+    pub fn of(timeline: &Timeline, account: &Account) -> Self {
+        let least = NOTABLE_SECONDS.max(NOTABLE_SHARE * timeline.seconds);
+        let finding = |(cause, seconds)| {
+            let (evidence, advice) = explain(cause, timeline, account)?;
+            let text =
+                format!("{} took {} of the time: {evidence}.", cause.title(), percent(seconds, timeline.seconds));
+            Some(Finding { cause, text, advice })
+        };
+        let notable = account.ranked().into_iter().filter(|&(_, seconds)| seconds >= least);
+        let findings: Vec<_> = notable.filter_map(finding).collect();
+        let line = match findings.first() {
+            Some(finding) => finding.text.clone(),
+            None if timeline.attempts.is_empty() => "Nothing notable: no task has started.".to_owned(),
+            None => "Nothing notable: no command, task or host held the job up for long.".to_owned(),
+        };
+        Self { line, findings }
+    }
+}
+
+impl Cause {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Mapper => "The mapper",
+            Self::Combiner => "The combiner",
+            Self::Reducer => "The reducer",
+            Self::Skew => "Skew",
+            Self::SlowHost => "A slow host",
+            Self::Straggler => "Stragglers",
+            Self::ExtraMerges => "Extra merge passes",
+            Self::Retries => "Failed and lost attempts",
+            Self::Copying => "Copying map output",
+            Self::Unfinished => "Unfinished attempts",
+            Self::Overhead => "Starting and committing",
+            Self::OwnWork => "Reading, sorting and writing",
+        }
+    }
+}
+
+/// The evidence and the advice, unless the cause is where time ought to go.
+fn explain(cause: Cause, timeline: &Timeline, account: &Account) -> Option<(String, &'static str)> {
+    let worst = account.worst(cause, timeline);
+    let host = |attempt: &Attempt| &timeline.hosts[attempt.host].name;
+    let count =
+        |outcomes: &[Outcome]| timeline.attempts.iter().filter(|attempt| outcomes.contains(&attempt.outcome)).count();
+    Some(match cause {
+        Cause::Mapper | Cause::Combiner | Cause::Reducer => explain_command(cause.role()?, timeline),
+        Cause::Skew => explain_skew(worst?, timeline),
+        Cause::SlowHost => (
+            format!("tasks take {:.1} times as long on {} as elsewhere", account.paces[worst?.host]?, host(worst?)),
+            "See what else runs on that host, then give it fewer slots or leave it out.",
+        ),
+        Cause::Straggler => {
+            let (worst, usual) = (worst?, Usual::of(timeline, worst?.is_map())?);
+            let (ran, usual) = (duration(worst.seconds()), duration(usual.seconds));
+            let verb = if worst.outcome == Outcome::Running { "has run" } else { "ran" };
+            (
+                format!("{} {verb} for {ran} on {}, where {usual} is usual", worst.id(), host(worst)),
+                "Run that task with mr-jobtracker replay. If it is slow again, the cause is in its records.",
+            )
+        }
+        Cause::ExtraMerges => {
+            let merges = timeline.winners().map(|attempt| attempt.usage.extra_merges as usize).sum();
+            (
+                format!("{} only wrote the same records again", counted(merges, "merge")),
+                "Give each task more memory, with a larger -S or fewer --slots.",
+            )
+        }
+        Cause::Retries => (
+            format!("{} failed and {} lost", count(&[Outcome::Failed]), count(&[Outcome::Lost])),
+            "The failures and the hosts below say why.",
+        ),
+        Cause::Copying => (
+            "reduces were still waiting for it after the last map".to_owned(),
+            "Shrink it with --combiner or --aggregate, and heed any warning that hosts cannot connect to each other.",
+        ),
+        Cause::Unfinished => (
+            format!(
+                "{} did not get to say how it was spent",
+                counted(count(&[Outcome::Running, Outcome::Stopped]), "attempt")
+            ),
+            "Make the report again when more tasks have finished.",
+        ),
+        Cause::Overhead => (
+            format!("no task ran for {}", duration(account.time[&cause])),
+            "Time the logins with mr-jobtracker check, and see whether the output's disk is slow to sync.",
+        ),
+        Cause::OwnWork => return None,
+    })
+}
+
+fn explain_command(role: &str, timeline: &Timeline) -> (String, &'static str) {
+    let usages = timeline.winners().map(|attempt| &attempt.usage).filter(|usage| usage.waited_for.contains_key(role));
+    let (waited, cpu) =
+        usages.fold((0.0, 0.0), |(waited, cpu), usage| (waited + usage.waited_for[role], cpu + usage.command_cpu));
+    let figures = format!("{} of CPU in {}", duration(cpu), duration(waited));
+    if ratio(cpu, waited) >= 0.5 {
+        (format!("it computes, with {figures}"), "Make the command faster, or run more tasks at once on more cores.")
+    } else {
+        (
+            format!("it mostly waits, with {figures}"),
+            "It sleeps, or waits for a disk, a network or a core. If cores are free, raise --slots.",
+        )
+    }
+}
+
+fn explain_skew(worst: &Attempt, timeline: &Timeline) -> (String, &'static str) {
+    let peers = || timeline.winners().filter(|attempt| attempt.is_map() == worst.is_map());
+    let size = |only: bool| peers().filter(|peer| !only || peer.task == worst.task).map(|peer| peer.size as f64).sum();
+    let (task, share, count) = (worst.task, percent(size(true), size(false)), peers().count());
+    if worst.is_map() {
+        (
+            format!("{task} read {share} of the input of {}", counted(count, "map")),
+            "Lower --split-size. A file that cannot be split is best cut into several.",
+        )
+    } else {
+        (
+            format!("{task} got {share} of the records of {}", counted(count, "reduce")),
+            "Look for a hot key. Shrink it with --combiner or --aggregate, or spread it with --partition-keys.",
+        )
+    }
+}
