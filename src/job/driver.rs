@@ -310,7 +310,7 @@ impl Driver<'_> {
     fn ended(&mut self, host: usize, attempt: AttemptId, ending: Ending, log: Text) -> Result<()> {
         self.hosts[host].activity.retain(|activity| activity.attempt != attempt);
         let cause = if let Ending::Failed(why) = &ending {
-            format!("mrkit: failed on {}: {why}\n", self.name(host))
+            format!("{}{}: {why}\n", status::CAUSE_PREFIX, self.name(host))
         } else {
             String::new()
         };
@@ -374,7 +374,10 @@ impl Driver<'_> {
                     });
                     self.connections.send(host, Order::Announce(outputs.collect()));
                 }
-                Action::Fetch { host, partitions } => self.connections.send(host, Order::Fetch(partitions)),
+                Action::Fetch { host, partitions } => {
+                    self.journal.record(Record::Copying { host: self.name(host), partitions: partitions.clone() })?;
+                    self.connections.send(host, Order::Fetch(partitions));
+                }
                 // See `ended`.
                 Action::Accept(_) | Action::DropParts => {}
                 Action::LeaveOut(host) => {

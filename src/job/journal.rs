@@ -50,6 +50,11 @@ pub enum Event {
         attempt: AttemptId,
         text: String,
     },
+    /// A host is to gather these partitions.
+    Copying {
+        host: String,
+        partitions: Vec<u32>,
+    },
     /// Every map's share of a partition is on this host.
     Copied {
         host: String,
@@ -125,7 +130,7 @@ impl History {
                 self.running.clear();
             }
             Event::Began => self.span = Some((at, at)),
-            Event::HostUp { .. } | Event::Copied { .. } => {}
+            Event::HostUp { .. } | Event::Copying { .. } | Event::Copied { .. } => {}
             Event::HostDown { host, .. } => self.running.retain(|_, launch| launch.host != host),
             Event::Launched { attempt, host, locality, is_speculative } => {
                 self.attempts.insert(attempt.task, attempt.number);

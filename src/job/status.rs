@@ -17,6 +17,8 @@ use crate::sys::text::{Text, quoted};
 use crate::sys::{Context, Result, shown};
 
 const LAST_LINES: usize = 10;
+/// Starts the line that we add to the log of a failed attempt.
+pub const CAUSE_PREFIX: &str = "mrkit: failed on ";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]

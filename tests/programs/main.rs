@@ -13,6 +13,7 @@ mod manual;
 mod partitions;
 mod pipelines;
 mod random_input;
+mod report;
 mod sort_faults;
 mod sort_input;
 mod sort_output;

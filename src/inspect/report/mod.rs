@@ -154,13 +154,14 @@ fn failures(job: &JobFolder, settings: &Settings, timeline: &Timeline, redactor:
         failed_attempts,
         is_recovered: recovered.contains(&attempt.task),
         input: status::describe_input(settings, attempt.task).map(|input| redactor.clean(input)),
-        stderr: tail(&redactor.clean(status::log(job, attempt.id()).unwrap_or_default())),
+        stderr: stderr_tail(&redactor.clean(status::log(job, attempt.id()).unwrap_or_default())),
         replay: redactor.clean(status::replay_command(job, attempt.task)),
     };
     (latest.len(), latest.iter().take(MOST_FAILURES).map(describe).collect())
 }
 
-fn tail(log: &str) -> String {
+fn stderr_tail(log: &str) -> String {
+    let log = log.rsplit_once(status::CAUSE_PREFIX).map_or(log, |(stderr, _)| stderr);
     match log.ceil_char_boundary(log.len().saturating_sub(STDERR_TAIL)) {
         0 => log.to_owned(),
         start => format!("...{}", &log[start..]),

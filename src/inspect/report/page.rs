@@ -142,7 +142,12 @@ impl Report {
                             dl {
                                 dt { "cause" } dd { (failure.why) }
                                 @if let Some(input) = &failure.input { dt { "input" } dd { code { (input) } } }
-                                dt { "stderr" } dd { div.log { pre { (failure.stderr) } } }
+                                dt { "stderr" }
+                                @if failure.stderr.is_empty() {
+                                    dd.note { "nothing" }
+                                } @else {
+                                    dd { div.log { pre { (failure.stderr) } } }
+                                }
                                 dt { "replay" } dd { code.replay { (failure.replay) } }
                             }
                         }

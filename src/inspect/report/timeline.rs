@@ -108,8 +108,10 @@ pub struct Recorder<'a> {
     microseconds: u64,
     /// The time of the last line, unless the job is between runs.
     last_line: Option<u64>,
-    /// When the latest map ended, or else when this run began.
+    /// When the latest map ended.
     maps_ended: f64,
+    /// When, by host and partition.
+    copies_ordered: HashMap<(usize, u32), f64>,
     // These give indexes of the timeline's lists.
     hosts: HashMap<String, usize>,
     running: HashMap<AttemptId, usize>,
@@ -124,6 +126,7 @@ impl<'a> Recorder<'a> {
             microseconds: 0,
             last_line: None,
             maps_ended: 0.0,
+            copies_ordered: HashMap::new(),
             hosts: HashMap::new(),
             running: HashMap::new(),
             winners: HashMap::new(),
@@ -137,7 +140,7 @@ impl<'a> Recorder<'a> {
         let now = self.advance(at);
         match event {
             Event::Began => {
-                (self.last_line, self.maps_ended) = (Some(at), now);
+                self.last_line = Some(at);
                 self.timeline.runs.push(now);
             }
             Event::Taken { .. } | Event::Closed(_) => self.end_running(None, Outcome::Stopped),
@@ -152,12 +155,11 @@ impl<'a> Recorder<'a> {
             }
             Event::Launched { attempt, host, is_speculative, .. } => self.launched(attempt, host, is_speculative),
             Event::Ended { attempt, ending, is_accepted } => self.ended(attempt, ending, is_accepted),
-            Event::Copied { host, .. } => {
+            Event::Copying { host, partitions } => {
                 let host = self.host(host);
-                let copying = &mut self.timeline.hosts[host].copying;
-                copying.pop_if(|(start, _)| *start == self.maps_ended);
-                copying.push((self.maps_ended, now));
+                self.copies_ordered.extend(partitions.into_iter().map(|partition| ((host, partition), now)));
             }
+            Event::Copied { host, partition } => self.copied(host, partition),
             Event::PartsDropped => {
                 for (_, index) in self.winners.extract_if(|task, _| matches!(task, TaskId::Reduce(_))) {
                     self.timeline.attempts[index].outcome = Outcome::Lost;
@@ -236,6 +238,17 @@ impl<'a> Recorder<'a> {
             Ending::Failed(why) => (attempt.outcome, attempt.why) = (Outcome::Failed, Some(self.redactor.clean(why))),
             Ending::Done(_) | Ending::Aborted => {}
         }
+    }
+
+    /// Until the last map ends, a copy mostly waits and holds nothing up.
+    fn copied(&mut self, host: String, partition: u32) {
+        let host = self.host(host);
+        let mut start = self.copies_ordered.remove(&(host, partition)).unwrap_or(0.0).max(self.maps_ended);
+        let spans = &mut self.timeline.hosts[host].copying;
+        while let Some((earlier, _)) = spans.pop_if(|(_, end)| *end >= start) {
+            start = start.min(earlier);
+        }
+        spans.push((start, self.timeline.seconds));
     }
 
     /// On one host, or on all.

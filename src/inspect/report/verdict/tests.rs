@@ -186,6 +186,17 @@ fn time_with_no_attempt_is_copying_or_overhead() {
 }
 
 #[test]
+fn a_copy_that_is_ordered_late_starts_late() {
+    let mut job = Job::on(&["a"]);
+    job.at(0.0, Event::Copying { host: "a".into(), partitions: vec![0, 1] }).ran(Map(0), "a", (0.0, 1.0), plain(5));
+    job.at(7.0, Event::Copying { host: "a".into(), partitions: vec![2] });
+    for (partition, seconds) in [(0, 2.0), (1, 3.0), (2, 8.0)] {
+        job.at(seconds, Event::Copied { host: "a".into(), partition });
+    }
+    assert_eq!(job.timeline(None).hosts[0].copying, [(1.0, 3.0), (7.0, 8.0)]);
+}
+
+#[test]
 fn the_pause_before_a_resume_is_not_counted() {
     let mut job = Job::on(&["a"]);
     job.ran(Map(0), "a", (0.0, 0.0), None).at(1.5, Event::PartsDropped);
