@@ -97,8 +97,8 @@ onload = () => {
 fn rendered(sandbox: &Sandbox, flags: &str) -> Value {
     sandbox.write("probe.html", PROBE);
     let dom = sandbox.ok(&format!(
-        "HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-background-networking --user-data-dir=profile \
-         --allow-file-access-from-files {flags} --dump-dom file://$PWD/probe.html"
+        "HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-background-networking \
+         --user-data-dir=profile --allow-file-access-from-files {flags} --dump-dom file://$PWD/probe.html"
     ));
     let body = dom.split_once("<body>").unwrap().1.split_once("</body>").unwrap().0;
     serde_json::from_str(&percent_encoding::percent_decode_str(body).decode_utf8_lossy()).expect(&dom)
@@ -119,7 +119,8 @@ fn a_browser_shows_the_attempts_and_takes_hostile_text_for_text() {
     );
     sandbox.ok(&format!(
         "mr-jobtracker run -q in -o \"out$(cat markup)\" --file markup --file mapper --split-size 2 --partitions 2 \
-         --no-speculation --mapper \"bash mapper # </code></style>$(cat markup)\"; mr-jobtracker report {JOB} -o report.html"
+         --no-speculation --mapper \"bash mapper # </code></style>$(cat markup)\"
+         mr-jobtracker report {JOB} -o report.html"
     ));
     let page = rendered(&sandbox, "");
     for (section, count) in [("settings", 2), ("counters", 2), ("failures", 3)] {

@@ -177,7 +177,8 @@ pub fn attempts(timeline: &Timeline) -> Markup {
                     path.grid d=(grid) {}
                     @if is_dense {
                         @for bars in row.bars.chunk_by(|a, b| a.style == b.style) {
-                            path class=(bars[0].style.names().0) d=(bars.iter().map(Bar::outline).collect::<String>()) {}
+                            @let outlines = bars.iter().map(Bar::outline).collect::<String>();
+                            path class=(bars[0].style.names().0) d=(outlines) {}
                         }
                     } @else {
                         @for bar in &row.bars {

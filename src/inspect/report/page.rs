@@ -106,7 +106,8 @@ impl Report {
             section {
                 h2 { "Partitions" }
                 p.note {
-                    (HumanCount(largest.len() as u64)) " finished, with a median of " (counted(usual as usize, "record"))
+                    (HumanCount(largest.len() as u64))
+                    " finished, with a median of " (counted(usual as usize, "record"))
                 }
                 (chart::partitions(&self.partitions))
                 table {
@@ -203,7 +204,10 @@ impl Report {
                         (headings(&["Host"], &["Slots", "Attempts", "Failed or lost", "Time per task"]))
                         @for ((host, pace), attempts, failed) in hosts {
                             tr {
-                                td.text { (host.name) @if let Some(why) = &host.trouble { div.note { "lost: " (why) } } }
+                                td.text {
+                                    (host.name)
+                                    @if let Some(why) = &host.trouble { div.note { "lost: " (why) } }
+                                }
                                 td.number { (host.slots) }
                                 td.number { (HumanCount(attempts)) }
                                 td.number { (HumanCount(failed)) }
@@ -224,7 +228,10 @@ impl Report {
                     h2 { "Counters" }
                     table {
                         @for (name, count) in counters.iter().take(MOST_COUNTERS) {
-                            tr { td.text { (name) } td.number { @if *count < 0 { "-" } (HumanCount(count.unsigned_abs())) } }
+                            tr {
+                                td.text { (name) }
+                                td.number { @if *count < 0 { "-" } (HumanCount(count.unsigned_abs())) }
+                            }
                         }
                     }
                     @if counters.len() > MOST_COUNTERS { p.note { "The --json report has the rest." } }

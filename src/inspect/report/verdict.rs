@@ -10,14 +10,14 @@ use super::figures::{counted, duration, percent, ratio};
 use super::timeline::{Attempt, Outcome, Timeline};
 
 /// A cause is notable with this share of the job's time, and this many seconds.
-const NOTABLE_SHARE: f64 = 0.25;
+const NOTABLE_SHARE: f64 = 0.2;
 const NOTABLE_SECONDS: f64 = 0.5;
 
 #[derive(Serialize)]
 pub struct Verdict {
     #[serde(rename = "verdict")]
     pub line: String,
-    /// The costliest first.
+    /// The most telling first.
     pub findings: Vec<Finding>,
 }
 
@@ -37,8 +37,9 @@ impl Verdict {
                 format!("{} took {} of the time: {evidence}.", cause.title(), percent(seconds, timeline.seconds));
             Some(Finding { cause, text, advice })
         };
-        let notable = account.ranked().into_iter().filter(|&(_, seconds)| seconds >= least);
-        let findings: Vec<_> = notable.filter_map(finding).collect();
+        let mut notable: Vec<_> = account.ranked().into_iter().filter(|&(_, seconds)| seconds >= least).collect();
+        notable.sort_by(|a, b| (b.0.weight() * b.1).total_cmp(&(a.0.weight() * a.1)));
+        let findings: Vec<_> = notable.into_iter().filter_map(finding).collect();
         let line = match findings.first() {
             Some(finding) => finding.text.clone(),
             None if timeline.attempts.is_empty() => "Nothing notable: no task has started.".to_owned(),
@@ -49,6 +50,15 @@ impl Verdict {
 }
 
 impl Cause {
+    /// An imbalance also explains some of the command's time: on two slots it can be charged with half at most.
+    fn weight(self) -> f64 {
+        match self {
+            Self::Skew | Self::SlowHost | Self::Straggler => 2.0,
+            Self::Unfinished => 0.0,
+            _ => 1.0,
+        }
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Mapper => "The mapper",

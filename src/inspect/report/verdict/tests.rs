@@ -120,7 +120,12 @@ fn skew_is_blamed_before_the_command_or_host_that_bears_it() {
 }
 
 #[test]
-fn skew_costs_nothing_with_one_slot() {
+fn skew_leads_on_two_slots_and_costs_nothing_on_one() {
+    let mut job = Job::on(&["a", "b"]);
+    job.ran(Reduce(0), "a", (0.0, 1.0), done(1, waited("reducer", 1.0, 1.0)));
+    job.ran(Reduce(1), "b", (0.0, 10.0), done(9, waited("reducer", 10.0, 10.0)));
+    assert!(job.verdict().starts_with("Skew took 45% "));
+
     let mut job = Job::on(&["a"]);
     job.ran(Reduce(0), "a", (0.0, 1.0), plain(1)).ran(Reduce(1), "a", (1.0, 20.0), plain(99));
     assert_eq!(job.verdict(), NOTHING);
