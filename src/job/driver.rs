@@ -229,6 +229,7 @@ impl Driver<'_> {
             }
             Message::News(News::Ready(partition)) => {
                 self.hosts[host].ready += 1;
+                self.journal.record(Record::Copied { host: self.name(host), partition })?;
                 self.tell(Event::Ready { host, partition })?;
             }
             Message::News(News::Ended { attempt, ending: Ending::Done(result), log })
@@ -309,7 +310,7 @@ impl Driver<'_> {
     fn ended(&mut self, host: usize, attempt: AttemptId, ending: Ending, log: Text) -> Result<()> {
         self.hosts[host].activity.retain(|activity| activity.attempt != attempt);
         let cause = if let Ending::Failed(why) = &ending {
-            format!("mrkit: failed on {}: {why}\n", self.name(host))
+            format!("{}{}: {why}\n", status::CAUSE_PREFIX, self.name(host))
         } else {
             String::new()
         };
@@ -373,7 +374,10 @@ impl Driver<'_> {
                     });
                     self.connections.send(host, Order::Announce(outputs.collect()));
                 }
-                Action::Fetch { host, partitions } => self.connections.send(host, Order::Fetch(partitions)),
+                Action::Fetch { host, partitions } => {
+                    self.journal.record(Record::Copying { host: self.name(host), partitions: partitions.clone() })?;
+                    self.connections.send(host, Order::Fetch(partitions));
+                }
                 // See `ended`.
                 Action::Accept(_) | Action::DropParts => {}
                 Action::LeaveOut(host) => {
