@@ -1,21 +1,38 @@
 //! `mr-inspect`.
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use super::print;
 use super::resources::ScratchFlags;
+use crate::cluster::hosts::parse_memory;
+use crate::cluster::message::Memory;
+use crate::inspect::diff::diff;
 use crate::inspect::dump::{Dump, Style};
+use crate::inspect::find::find;
+use crate::inspect::salvage::Salvage;
+use crate::inspect::selection::Selection;
+use crate::inspect::skew::Skew;
 use crate::inspect::summary::Summary;
 use crate::inspect::verify::{Verdict, verify};
 use crate::sort::{Budget, Resources};
-use crate::spill::{self, Spill};
-use crate::sys::output::Output;
-use crate::sys::{Error, Result};
+use crate::spill::{self, Remains, Spill, SpillSet};
+use crate::sys::error::excerpt;
+use crate::sys::output::{Outlet, Output};
+use crate::sys::{Context, Error, Result};
 
-/// Explain and verify spill files
+const EXAMPLES: &str = "Examples:
+  mr-inspect skew maps/
+  mr-inspect find 'chr1\\t5000' maps/
+  mr-inspect verify maps/
+  mr-inspect salvage maps/1.spill -o saved/1";
+
+/// Explain, search, verify and salvage spill files
 #[derive(clap::Parser)]
-#[command(name = "mr-inspect", arg_required_else_help = false, after_help = "Example:\n  mr-inspect verify maps/")]
+#[command(name = "mr-inspect", arg_required_else_help = false, after_help = EXAMPLES)]
 pub struct Flags {
     #[command(subcommand)]
     action: Action,
@@ -23,24 +40,84 @@ pub struct Flags {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show each spill's settings, records and sizes, by partition
-    Summary(Spills),
-    /// Print the records of each spill in turn
-    Dump {
-        /// Only those of this partition
-        #[arg(long, value_name = "N")]
-        partition: Option<u32>,
-        /// At most this many
-        #[arg(long, value_name = "N")]
-        limit: Option<u64>,
-        /// Escape each record and say where it is, as on a terminal
+    /// Show each spill's settings and sizes, and each partition's records and key range
+    Summary {
+        /// Read the key ranges even of more than 32 partitions
         #[arg(long)]
-        escape: bool,
+        all_keys: bool,
         #[command(flatten)]
         spills: Spills,
     },
-    /// Check checksums, order, counts and the index; exit 1 if anything is damaged
+    /// Print the records of each spill in turn
+    Dump(DumpFlags),
+    /// Show which spills, partitions and blocks hold a key; exit 1 if none does
+    Find {
+        /// The first key or keys, parted by \t
+        #[arg(allow_negative_numbers = true)]
+        key: OsString,
+        /// Show at most N records from each partition of each spill
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        limit: u64,
+        #[command(flatten)]
+        spills: Spills,
+    },
+    /// Show the balance of the partitions and the heaviest keys, over all the spills
+    Skew {
+        /// Show N keys; with 0, only the indexes are read
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        top: usize,
+        #[command(flatten)]
+        spills: Spills,
+    },
+    /// Check checksums, order, counts, partitions and the index; exit 1 if anything is damaged
     Verify(Spills),
+    /// Copy the intact blocks to a new spill with a new index; exit 1 if anything is lost
+    Salvage {
+        /// The new spill; a folder for a folder or several spills; or - for a stream
+        #[arg(short, long, value_name = "NAME")]
+        output: PathBuf,
+        /// Where a header is lost, take the settings of this spill of the same job
+        #[arg(long, value_name = "SPILL")]
+        like: Option<PathBuf>,
+        #[command(flatten)]
+        spills: Spills,
+    },
+    /// Show the first records that only A (<) or only B (>) has; exit 1 if there are any
+    Diff {
+        /// A spill, a folder of spills, or - for a stream
+        a: PathBuf,
+        /// Another
+        b: PathBuf,
+        /// Stop after N differences
+        #[arg(long, value_name = "N", default_value = "10")]
+        limit: NonZeroU64,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(clap::Args)]
+struct DumpFlags {
+    /// Only those of this partition
+    #[arg(long, value_name = "N")]
+    partition: Option<u32>,
+    /// Only those of this block, counted from 0 in each spill
+    #[arg(long, value_name = "N")]
+    block: Option<u64>,
+    /// Only those from this key on; part several keys by \t
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    from: Option<OsString>,
+    /// Only those up to and including this key
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    to: Option<OsString>,
+    /// At most this many
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    /// Escape each record and say where it is, as on a terminal
+    #[arg(long)]
+    escape: bool,
+    #[command(flatten)]
+    spills: Spills,
 }
 
 #[derive(clap::Args)]
@@ -48,11 +125,31 @@ struct Spills {
     /// Spills, folders of spills, or - for a stream
     #[arg(value_name = "SPILL", required = true)]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+struct Common {
     /// Print JSON, one object a line
     #[arg(long)]
     json: bool,
+    /// Peak memory of the process, as in 256M, 4G or 50%; a bare number is KiB [default: 25%]
+    #[arg(short = 'S', long, value_name = "SIZE", value_parser = parse_memory, help_heading = "Resources")]
+    buffer_size: Option<Memory>,
+    /// Work on N threads [default: one a core]
+    #[arg(long, value_name = "N", help_heading = "Resources")]
+    parallel: Option<NonZeroUsize>,
     #[command(flatten)]
     scratch: ScratchFlags,
+}
+
+impl Common {
+    fn resources(&self) -> Resources {
+        let budget = Budget::new(self.buffer_size.map(Memory::bytes), self.parallel.map(usize::from));
+        // A thread holds up to 4 MiB of blocks and output, and two fit in what a process may use beyond -S.
+        self.scratch.resources(Budget { threads: budget.threads.min(2 + (budget.memory >> 22)), ..budget })
+    }
 }
 
 impl Spills {
@@ -61,36 +158,113 @@ impl Spills {
     }
 }
 
-pub fn main(flags: Flags) -> Result<()> {
-    let (Action::Summary(spills) | Action::Dump { spills, .. } | Action::Verify(spills)) = &flags.action;
-    let resources = spills.scratch.resources(Budget::new(None, Some(1)));
-    let mut output = Output::create(None)?;
-    match flags.action {
-        Action::Summary(_) => {
-            spills.open(&resources).try_for_each(|spill| print(&Summary::of(&spill?)?, spills.json, &mut output))?
-        }
-        Action::Dump { partition, limit, escape, .. } => {
-            let style = match spills.json {
-                true => Style::Json,
-                false if escape || std::io::stdout().is_terminal() => Style::Escaped,
-                false => Style::Raw,
-            };
-            let mut dump = Dump { style, partition, limit: limit.unwrap_or(u64::MAX) };
-            spills.open(&resources).try_for_each(|spill| dump.print(&spill?, &mut output))?;
-        }
-        Action::Verify(_) => {
-            let mut is_damaged = false;
-            for spill in spills.open(&resources) {
-                let progress = spills.scratch.progress(&resources, true);
-                let verdict = verify(spill, &resources.counters.reading)?;
-                drop(progress);
-                is_damaged |= matches!(verdict, Verdict::Damaged { .. });
-                print(&verdict, spills.json, &mut output)?;
-            }
-            if is_damaged {
-                return Err(Error::Negative(String::new()));
-            }
+impl Action {
+    fn common(&self) -> &Common {
+        match self {
+            Self::Diff { common, .. } => common,
+            Self::Summary { spills, .. }
+            | Self::Dump(DumpFlags { spills, .. })
+            | Self::Find { spills, .. }
+            | Self::Skew { spills, .. }
+            | Self::Verify(spills)
+            | Self::Salvage { spills, .. } => &spills.common,
         }
     }
-    output.finish()
+}
+
+pub fn main(Flags { action }: Flags) -> Result<()> {
+    let (resources, json) = (&action.common().resources(), action.common().json);
+    let mut output = match &action {
+        Action::Salvage { output, .. } if output.as_os_str() == "-" => standard_error()?,
+        _ => Output::create(None)?,
+    };
+    let progress = action.common().scratch.progress(resources, output.is_file());
+    let outlet = &mut AfterProgress { output: &mut output, resources };
+    let is_positive = match action {
+        Action::Summary { all_keys, spills } => {
+            spills.open(resources).try_for_each(|spill| print(&Summary::of(&spill?, all_keys)?, json, outlet))?;
+            true
+        }
+        Action::Dump(flags) => dump(flags, resources, outlet).map(|()| true)?,
+        Action::Find { key, limit, spills } => {
+            find_all(&key.into_vec(), limit, &spills, resources, outlet).map(|()| true)?
+        }
+        Action::Skew { top, spills } => {
+            let set = SpillSet::open(&spills.paths, &resources.scratch)?;
+            print(&Skew::of(&set, top, resources)?, json, outlet).map(|()| true)?
+        }
+        Action::Verify(spills) => verify_all(&spills, resources, outlet)?,
+        Action::Salvage { output, like, spills } => {
+            let salvage = Salvage { spills: spills.paths, output, like };
+            let salvaged = salvage.run(resources, &mut |damage| print(&damage, json, outlet))?;
+            print(&salvaged, json, outlet).map(|()| salvaged.is_complete)?
+        }
+        Action::Diff { a, b, limit, .. } => {
+            let (a, b) = (SpillSet::open(&[a], &resources.scratch)?, SpillSet::open(&[b], &resources.scratch)?);
+            let mut count = 0;
+            diff([&a, &b], resources, |difference| {
+                count += 1;
+                print(&difference, json, outlet).map(|()| count < limit.get())
+            })?;
+            count == 0
+        }
+    };
+    drop(progress);
+    output.finish()?;
+    if is_positive { Ok(()) } else { Err(Error::Negative(String::new())) }
+}
+
+/// Takes the progress bar off the terminal before it writes.
+struct AfterProgress<'a> {
+    output: &'a mut Output,
+    resources: &'a Resources,
+}
+
+impl Outlet for AfterProgress<'_> {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.resources.counters.begin_output();
+        self.output.write(bytes)
+    }
+}
+
+fn standard_error() -> Result<Output> {
+    let descriptor = std::os::fd::AsFd::as_fd(&std::io::stderr()).try_clone_to_owned();
+    Ok(Output::stream("standard error", descriptor.context(|| "cannot write standard error")?))
+}
+
+fn dump(flags: DumpFlags, resources: &Resources, outlet: &mut dyn Outlet) -> Result<()> {
+    let DumpFlags { partition, block, from, to, limit, escape, spills } = flags;
+    let style = match spills.common.json {
+        true => Style::Json,
+        false if escape || std::io::stdout().is_terminal() => Style::Escaped,
+        false => Style::Raw,
+    };
+    let selection = Selection { partition, block, from: from.map(OsString::into_vec), to: to.map(OsString::into_vec) };
+    let mut dump = Dump { style, selection, limit, threads: resources.budget.threads };
+    spills.open(resources).try_for_each(|spill| dump.print(&spill?, outlet))
+}
+
+fn find_all(key: &[u8], limit: u64, spills: &Spills, resources: &Resources, outlet: &mut dyn Outlet) -> Result<()> {
+    let mut is_found = false;
+    for spill in spills.open(resources) {
+        find(&spill?, key, limit, |found| {
+            is_found = true;
+            print(&found, spills.common.json, outlet)
+        })?;
+    }
+    let key = excerpt(key).replace("\\\\", "\\");
+    if is_found { Ok(()) } else { Err(Error::Negative(format!("no record has the key '{key}'"))) }
+}
+
+/// Returns whether every spill is sound.
+fn verify_all(spills: &Spills, resources: &Resources, outlet: &mut dyn Outlet) -> Result<bool> {
+    let (json, mut is_sound) = (spills.common.json, true);
+    for path in &spills.paths {
+        for opened in Remains::open_all(path, &resources.scratch)? {
+            let verdict = verify(opened, resources, &mut |damage| print(&damage, json, outlet))?;
+            is_sound &= matches!(verdict, Verdict::Sound { .. });
+            print(&verdict, json, outlet)?;
+        }
+    }
+    Ok(is_sound)
 }

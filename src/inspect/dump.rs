@@ -2,12 +2,21 @@
 
 use serde::Serialize;
 
-use crate::key::{Aggregator, Batch, Layout};
+use super::keys::{BATCH_SIZE, Reading};
+use super::selection::{Blocks, KeyBounds, Selection};
+use super::turns::{Turn, in_turns};
+use crate::key::{Batch, Entry};
 use crate::spill::{self, Spill, Step};
 use crate::sys::Result;
 use crate::sys::bytes::Buffer;
-use crate::sys::error::Escaped;
+use crate::sys::counters::Counter;
 use crate::sys::output::Outlet;
+use crate::sys::text::to_json;
+
+/// How many bytes of records a thread renders at a time: few enough to stay in its cache.
+const JOB_SIZE: u64 = 256 << 10;
+/// A thread with more output than this waits for its turn, and writes as it goes.
+const MOST_HELD: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -19,15 +28,17 @@ pub enum Style {
 
 pub struct Dump {
     pub style: Style,
-    pub partition: Option<u32>,
+    pub selection: Selection,
     /// How many more records to print.
-    pub limit: u64,
+    pub limit: Option<u64>,
+    pub threads: usize,
 }
 
 #[derive(Serialize)]
 struct Located<'a> {
     spill: &'a str,
     partition: u32,
+    block: u64,
     block_offset: u64,
     /// Escaped, since JSON has no way to hold bytes.
     record: String,
@@ -35,45 +46,110 @@ struct Located<'a> {
 
 impl Dump {
     pub fn print(&mut self, spill: &Spill, outlet: &mut dyn Outlet) -> Result<()> {
-        let (layout, aggregator) = (Layout::of(&spill.description.spec), Aggregator::of(&spill.description.spec));
-        let (mut line, mut out) = (Buffer::default(), Buffer::default());
-        let mut place = Located { spill: &spill.name, partition: 0, block_offset: 0, record: String::new() };
-        let walked = spill::walk(spill.segment(self.partition)?.into_reader(), &mut Batch::new(16 << 10), |step| {
-            match step {
-                Step::Block(offset, header) => (place.block_offset, place.partition) = (offset, header.partition),
-                Step::Entry(entry, _) => {
-                    line.clear();
-                    match aggregator {
-                        Some(aggregator) => aggregator.describe(entry, &mut line)?,
-                        None => layout.render(entry, &mut line),
-                    }
-                    if self.style != Style::Raw {
-                        place.record = Escaped(&line[..line.len() - 1]).to_string();
-                        line = Buffer::from(self.describe(&place).as_bytes());
-                    }
-                    for _ in 0..layout.further_copies(entry).saturating_add(1).min(self.limit) {
-                        self.limit -= 1;
-                        out.append(line.padded());
-                        if out.len() >= 128 << 10 {
-                            outlet.write(&out)?;
-                            out.clear();
-                        }
-                    }
+        let bounds = self.selection.bounds(spill)?;
+        let mut runs = self.selection.blocks(spill, &bounds)?.into_iter().peekable();
+        let (limit, printed) = (self.limit.unwrap_or(u64::MAX), Counter::default());
+        let next_job = || {
+            while let Some(run) = runs.peek_mut().filter(|_| printed.get() < limit) {
+                if let Some(segment) = run.segment.take_front(JOB_SIZE)? {
+                    let first = run.first;
+                    run.first += segment.totals.blocks;
+                    return Ok(Some(Blocks { first, segment }));
                 }
+                runs.next();
             }
-            Ok(self.limit > 0)
-        });
+            Ok(None)
+        };
+        // Where a limit falls is known only to a thread that has seen every record before it.
+        let threads = if self.limit.is_some() { 1 } else { self.threads };
+        let (style, bounds, printed) = (self.style, &bounds, &printed);
+        in_turns(threads, next_job, outlet, || {
+            let reading = Reading::of(&spill.description.spec);
+            let mut printer = Printer { spill, reading, style, bounds, out: Buffer::default() };
+            move |blocks, turn: &Turn<_>| {
+                printer.print(blocks, limit - printed.get(), turn).map(|count| _ = printed.add(count))
+            }
+        })?;
+        self.limit = self.limit.map(|limit| limit - printed.get());
+        Ok(())
+    }
+}
+
+struct Printer<'a> {
+    spill: &'a Spill,
+    reading: Reading<'a>,
+    style: Style,
+    bounds: &'a KeyBounds,
+    out: Buffer,
+}
+
+impl Printer<'_> {
+    /// Returns how many records it printed.
+    fn print(&mut self, blocks: Blocks, limit: u64, turn: &Turn<&mut dyn Outlet>) -> Result<u64> {
+        let (mut numbers, mut left) = (blocks.first.., limit);
+        let mut place =
+            Located { spill: &self.spill.name, partition: 0, block: 0, block_offset: 0, record: String::new() };
+        let walked = spill::walk(
+            blocks.segment.into_reader(),
+            &mut Batch::new(BATCH_SIZE),
+            #[inline(always)]
+            |step| {
+                match step {
+                    Step::Block(offset, header) => {
+                        (place.block_offset, place.partition) = (offset, header.partition);
+                        place.block = numbers.next().unwrap_or_default();
+                    }
+                    Step::Entry(entry, _) if self.bounds.contains(entry) => {
+                        let copies = self.reading.copies(entry).min(left);
+                        left -= copies;
+                        self.add(entry, copies, &mut place, turn)?;
+                    }
+                    Step::Entry(..) => {}
+                }
+                Ok(left > 0)
+            },
+        );
         // What came before any damage is worth seeing.
-        outlet.write(&out).and(walked)
+        self.flush(turn).and(walked).map(|()| limit - left)
     }
 
-    fn describe(&self, place: &Located) -> String {
-        match self.style {
-            Style::Json => crate::sys::text::to_json(place) + "\n",
-            _ => format!(
-                "{}\tpartition {}\toffset {}\t{}\n",
-                place.spill, place.partition, place.block_offset, place.record
-            ),
+    #[inline(always)]
+    fn add(&mut self, entry: Entry, mut copies: u64, place: &mut Located, turn: &Turn<&mut dyn Outlet>) -> Result<()> {
+        while copies > 0 {
+            let start = self.out.len();
+            match self.style {
+                Style::Raw => self.reading.render(entry, &mut self.out)?,
+                _ => self.add_located(entry, place)?,
+            }
+            copies -= 1;
+            // Doubling what is there makes a record that occurs very often cheap.
+            let (len, mut held) = (self.out.len() - start, 1);
+            while copies > 0 && self.out.len() < MOST_HELD {
+                let count = copies.min(held);
+                self.out.append_within(start, count as usize * len);
+                (copies, held) = (copies - count, held + count);
+            }
+            if self.out.len() >= MOST_HELD {
+                self.flush(turn)?;
+            }
         }
+        Ok(())
+    }
+
+    fn add_located(&mut self, entry: Entry, place: &mut Located) -> Result<()> {
+        place.record = self.reading.escaped(entry)?;
+        let Located { spill, partition, block, block_offset, record } = &*place;
+        let line = match self.style {
+            Style::Json => to_json(place) + "\n",
+            _ => format!("{spill}\tpartition {partition}\tblock {block}\toffset {block_offset}\t{record}\n"),
+        };
+        self.out.extend(line.as_bytes());
+        Ok(())
+    }
+
+    fn flush(&mut self, turn: &Turn<&mut dyn Outlet>) -> Result<()> {
+        let written = turn.take(|outlet| outlet.write(&self.out));
+        self.out.reset(MOST_HELD);
+        written
     }
 }

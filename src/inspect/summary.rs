@@ -1,12 +1,17 @@
-//! What a spill's header and index say. No block is read.
+//! What a spill's header and index say, and its keys at the ends of its partitions.
 
 use std::fmt;
 
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use crate::spill::{Description, Spill, Totals};
+use super::keys::Reading;
+use super::wording::{BAR_WIDTH, bar, ratio};
+use crate::spill::{Description, PartitionRow, Spill, Totals};
 use crate::sys::Result;
+
+/// The index has only shortened keys, so a key range costs two blocks. Unless asked, no more partitions get one.
+const MOST_KEY_RANGES: usize = 32;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -17,6 +22,8 @@ pub struct Summary<'a> {
     index_bytes: u64,
     #[serde(flatten)]
     totals: Totals,
+    /// How many times larger the records are than the data file.
+    compression: f64,
     /// Those that have records.
     partitions: Vec<Partition>,
 }
@@ -27,25 +34,39 @@ struct Partition {
     stored_bytes: u64,
     #[serde(flatten)]
     totals: Totals,
+    /// Missing if they were not read, or their block is damaged.
+    first_key: Option<String>,
+    last_key: Option<String>,
+}
+
+impl Partition {
+    fn of(spill: &Spill, row: &PartitionRow, with_keys: bool) -> Result<Self> {
+        let (mut first_key, mut last_key) = (None, None);
+        if with_keys {
+            let (segment, reading) = (spill.segment_of(row), Reading::of(&spill.description.spec));
+            // A last block that only goes on with a group may not spell out its key.
+            let stretch = segment.last_stretch()?;
+            let (start, end) = (stretch.block(0)?, stretch.block(u64::MAX)?);
+            last_key = reading.last_key(end.into_reader()).or_else(|| reading.last_key(start.into_reader()));
+            first_key = reading.first_key(segment.into_reader());
+        }
+        let stored_bytes = row.data.end.saturating_sub(row.data.start);
+        Ok(Self { partition: row.partition, stored_bytes, totals: row.totals, first_key, last_key })
+    }
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(spill: &'a Spill) -> Result<Self> {
-        let partitions = spill.partitions().map(|row| {
-            row.map(|row| Partition {
-                partition: row.partition,
-                stored_bytes: row.data.end.saturating_sub(row.data.start),
-                totals: row.totals,
-            })
-        });
+    pub fn of(spill: &'a Spill, all_keys: bool) -> Result<Self> {
+        let with_keys = all_keys || spill.partitions().nth(MOST_KEY_RANGES).is_none();
+        let partitions = spill.partitions().map(|row| Partition::of(spill, &row?, with_keys)).collect::<Result<_>>()?;
         let (data_bytes, index_bytes) = spill.file_sizes();
-        let partitions = partitions.collect::<Result<_>>()?;
         Ok(Self {
             spill: &spill.name,
             description: &spill.description,
             data_bytes,
             index_bytes,
             totals: spill.totals(),
+            compression: ratio(spill.totals().output_bytes, data_bytes),
             partitions,
         })
     }
@@ -59,7 +80,11 @@ impl<'a> Summary<'a> {
                     false if first == last => format!(" (piece {first})"),
                     false => format!(" (pieces {first} to {last})"),
                 };
-                format!("split {} of {}{pieces}", holding.split, holding.splits)
+                let losses = if holding.has_losses { " with losses" } else { "" };
+                match holding.is_split_known() {
+                    true => format!("split {} of {}{pieces}{losses}", holding.split, holding.splits),
+                    false => "an unknown split".to_owned(),
+                }
             })
             .collect();
         if let more @ 1.. = self.description.holds.len() - holds.len() {
@@ -77,17 +102,27 @@ impl fmt::Display for Summary<'_> {
         writeln!(f, "  settings  {}", self.description.spec)?;
         writeln!(f, "  holds     {}", self.holds())?;
         writeln!(f, "  records   {records} ({})", HumanBytes(output_bytes))?;
-        writeln!(
-            f,
-            "  stored    {} (blocks: {blocks}), index {}",
-            HumanBytes(self.data_bytes),
-            HumanBytes(self.index_bytes)
-        )?;
+        let [data, index] = [self.data_bytes, self.index_bytes].map(HumanBytes);
+        writeln!(f, "  stored    {data} (blocks: {blocks}), compression {:.1} to 1, index {index}", self.compression)?;
         write!(f, "  {:>9} {:>12} {:>12} {:>12}", "partition", "records", "size", "stored")?;
-        for Partition { partition, stored_bytes, totals } in &self.partitions {
+        let largest = self.partitions.iter().map(|partition| partition.totals.output_bytes).max().unwrap_or(0);
+        for Partition { partition, stored_bytes, totals, first_key, last_key } in &self.partitions {
             let [size, stored] = [totals.output_bytes, *stored_bytes].map(|bytes| HumanBytes(bytes).to_string());
-            write!(f, "\n  {partition:>9} {:>12} {size:>12} {stored:>12}", totals.records)?;
+            write!(f, "\n  {partition:>9} {:>12} {size:>12} {stored:>12}  ", totals.records)?;
+            let bar = bar(totals.output_bytes, largest);
+            match [first_key, last_key].map(|key| key.as_deref().map(cell)) {
+                [None, None] => f.write_str(&bar)?,
+                keys => {
+                    let [first, last] = keys.map(|key| key.unwrap_or("?".to_owned()));
+                    write!(f, "{bar:<BAR_WIDTH$}  {first} to {last}")?
+                }
+            }
         }
         Ok(())
     }
+}
+
+fn cell(key: &str) -> String {
+    const WIDTH: usize = 32;
+    format!("'{key:.WIDTH$}'{}", if key.chars().count() > WIDTH { "..." } else { "" })
 }

@@ -12,6 +12,7 @@ mod explain;
 mod fields;
 mod general;
 mod layout;
+mod membership;
 mod numeric;
 mod text;
 mod version;
@@ -22,6 +23,7 @@ pub use encoder::{Encoder, Position};
 pub use entry::{Entry, put_length, take_length};
 pub use explain::explain;
 pub use layout::Layout;
+pub use membership::{LeadingKeys, Membership, hash_partition};
 
 use crate::sys::bytes::Padded;
 

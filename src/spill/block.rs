@@ -37,6 +37,8 @@ impl BlockHeader {
     /// How many bytes tell the length of the whole header.
     pub const FIXED_LEN: usize = 44;
 
+    pub const LONGEST: usize = Self::FIXED_LEN + LONGEST_FENCE + 4;
+
     pub fn encoded_len(&self) -> usize {
         Self::FIXED_LEN + self.fence.as_ref().map_or(0, Vec::len) + 4
     }
@@ -86,6 +88,23 @@ impl BlockHeader {
         sound.then_some(header)
     }
 
+    /// The length of the block whose header `bytes` start with, though that fails its checksum. It is right if only one
+    /// byte is wrong: either that is in no length, or the checksum says what it was.
+    pub(super) fn likely_block_len(bytes: &[u8]) -> Option<u64> {
+        let claimed = Self::claimed_len(bytes.get(..Self::FIXED_LEN)?) as u64 + u64::from(LE::read_u32(&bytes[16..]));
+        let mut trial = bytes.to_vec();
+        for at in (16..20).chain(42..44).filter(|_| bytes.starts_with(BLOCK_MARK)) {
+            for value in 0..=u8::MAX {
+                trial[at] = value;
+                if let Some(header) = Self::decode(&trial) {
+                    return Some(header.block_len());
+                }
+            }
+            trial[at] = bytes[at];
+        }
+        Some(claimed)
+    }
+
     pub fn totals(&self) -> Totals {
         let Self { records, output_bytes, .. } = *self;
         let raw_bytes = self.raw_len.into();
@@ -127,6 +146,12 @@ impl Totals {
         LE::read_u64_into(&bytes[..Self::LEN], &mut words);
         let [blocks, entries, records, output_bytes, raw_bytes, largest_block] = words;
         Self { blocks, entries, records, output_bytes, raw_bytes, largest_block }
+    }
+
+    /// Reads the end mark that `bytes` start with, if it is whole and sound.
+    pub(super) fn from_end_mark(bytes: &[u8]) -> Option<Self> {
+        let mark = bytes.get(..END_LEN).filter(|mark| mark.starts_with(END_MARK) && is_sealed(mark))?;
+        Some(Self::decode(&mark[END_MARK.len()..]))
     }
 
     pub(super) fn end_mark(self) -> Vec<u8> {

@@ -24,6 +24,18 @@ pub fn file_pair(name: &Path) -> (PathBuf, PathBuf) {
 
 /// The data files that an argument stands for.
 pub fn data_files(argument: &Path) -> Result<Vec<PathBuf>> {
+    let files = expected_files(argument)?;
+    match files.iter().find(|file| argument.is_dir() && !file.exists()) {
+        Some(missing) => Err(Error::Damage(format!(
+            "{} is missing from its folder; run the stage that made it again",
+            shown(missing)
+        ))),
+        None => Ok(files),
+    }
+}
+
+/// As [`data_files`], with those that are missing from a folder.
+pub(super) fn expected_files(argument: &Path) -> Result<Vec<PathBuf>> {
     if !argument.is_dir() {
         let data = file_pair(argument).0;
         let is_stand_in = data.exists() || argument.extension().is_some_and(|suffix| suffix == "index");
@@ -41,12 +53,6 @@ pub fn data_files(argument: &Path) -> Result<Vec<PathBuf>> {
             files
         }
     };
-    if let Some(missing) = files.iter().find(|file| !file.exists()) {
-        return Err(Error::Damage(format!(
-            "{} is missing from its folder; run the stage that made it again",
-            shown(missing)
-        )));
-    }
     if files.is_empty() {
         bail!("{0} holds no spills; if they are in folders of their own, give {0}/*", shown(argument));
     }

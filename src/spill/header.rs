@@ -21,6 +21,15 @@ pub struct Description {
 }
 
 impl Description {
+    pub(super) fn parse(json: &[u8]) -> Result<Self, String> {
+        let description: Self = serde_json::from_slice(json).map_err(|why| why.to_string())?;
+        description.spec.validate().map_err(|why| why.to_string())?;
+        if description.only_partition.is_some_and(|only| only >= description.spec.partitions) {
+            return Err("no such partition".into());
+        }
+        Ok(description)
+    }
+
     /// The partitions that the spill speaks for, whether or not they have records.
     pub fn partitions(&self) -> std::ops::Range<u32> {
         self.only_partition.map_or(0..self.spec.partitions, |only| only..only + 1)

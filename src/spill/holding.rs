@@ -67,13 +67,23 @@ pub struct Outcome {
 }
 
 impl Holding {
+    /// For salvaged records whose header is lost. No real split has the number 0.
+    pub fn of_unknown_split(plan: Id) -> Self {
+        let attempt = Id::random();
+        Self { plan, split: 0, splits: 0, attempt, first_piece: 0, last_piece: 0, outcome: None, has_losses: true }
+    }
+
+    pub fn is_split_known(&self) -> bool {
+        self.split > 0
+    }
+
     pub fn is_whole(&self) -> bool {
         self.first_piece == 0
             && self.outcome.is_some_and(|outcome| outcome.pieces.checked_sub(1) == Some(self.last_piece))
     }
 
     fn is_same_split(&self, other: &Self) -> bool {
-        (self.plan, self.split) == (other.plan, other.split)
+        self.is_split_known() && (self.plan, self.split) == (other.plan, other.split)
     }
 }
 
@@ -84,11 +94,14 @@ impl<'a> Holdings<'a> {
     pub fn new(named: impl Iterator<Item = (&'a Holding, &'a str)>) -> Self {
         let mut all: Vec<_> = named.map(|(holding, name)| (holding.clone(), name)).collect();
         all.sort_by_key(|(holding, _)| (holding.plan, holding.split, holding.attempt, holding.first_piece));
-        all.dedup_by(|(next, _), (kept, _)| {
+        all.dedup_by(|(next, next_name), (kept, kept_name)| {
             let follows = kept.last_piece.checked_add(1) == Some(next.first_piece);
             let joins = kept.is_same_split(next) && kept.attempt == next.attempt && follows;
             if joins {
                 (kept.last_piece, kept.outcome) = (next.last_piece, kept.outcome.or(next.outcome));
+                if next.has_losses {
+                    (kept.has_losses, *kept_name) = (true, next_name);
+                }
             }
             joins
         });
@@ -113,6 +126,13 @@ impl<'a> Holdings<'a> {
 
     /// Call after [`Self::refuse_doubles`].
     pub fn refuse_gaps(&self) -> Result<()> {
+        if let Some((holding @ Holding { split, splits, .. }, name)) = self.0.iter().find(|pair| pair.0.has_losses) {
+            let what = match holding.is_split_known() {
+                true => format!("records of split {split} of {splits}"),
+                false => "a header or a whole spill".to_owned(),
+            };
+            bail!("{name} comes from a salvage that lost {what}; run that map again, or give --partial");
+        }
         if let Some((Holding { split, splits, .. }, name)) = self.0.iter().find(|pair| !pair.0.is_whole()) {
             bail!(
                 "part of split {split} of {splits} is missing; give all the spills that were made with {name}, or --partial"

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use byteorder::{ByteOrder, LE};
 
 use super::block::{BlockHeader, Totals};
-use super::{VERSION, damage};
+use super::{VERSION, bytes_at, damage};
 use crate::sys::output::Store;
 use crate::sys::region::Region;
 use crate::sys::{Context, Result};
@@ -42,7 +42,7 @@ impl PartitionRow {
         bytes
     }
 
-    pub(super) fn decode(bytes: &[u8; Self::LEN]) -> Self {
+    fn decode(bytes: &[u8]) -> Self {
         let range = |at: usize| LE::read_u64(&bytes[at..])..LE::read_u64(&bytes[at + 8..]);
         Self { partition: LE::read_u32(bytes), data: range(4), rows: range(20), totals: Totals::decode(&bytes[36..]) }
     }
@@ -52,6 +52,78 @@ impl PartitionRow {
         (self.data.end, self.rows.end) = (next.data.end, next.rows.end);
         self.totals.add(next.totals);
     }
+}
+
+/// An index that has passed its checksum, and belongs to its data file.
+#[derive(Clone)]
+pub(super) struct IndexFile {
+    pub bytes: Region,
+    pub data_len: u64,
+    /// The rows of the partitions.
+    table: Range<u64>,
+}
+
+impl IndexFile {
+    /// The inner error says what is wrong with the index.
+    pub fn check(bytes: Region, identity: u64) -> Result<Result<Self, &'static str>> {
+        let footer_start = bytes.len().saturating_sub(FOOTER_LEN);
+        if footer_start < HEADER_LEN || !passes_checksum(&bytes)? {
+            return Ok(Err("is damaged or cut short"));
+        }
+        if bytes_at(&bytes, 0, HEADER_LEN as usize)? != header(identity) {
+            return Ok(Err("belongs to another spill"));
+        }
+        let footer = bytes_at(&bytes, footer_start, 16)?;
+        let (partitions, data_len) = (LE::read_u64(&footer), LE::read_u64(&footer[8..]));
+        Ok(match footer_start.checked_sub(partitions.saturating_mul(PartitionRow::LEN as u64)) {
+            Some(start @ HEADER_LEN..) => Ok(Self { bytes, data_len, table: start..footer_start }),
+            _ => Err("is malformed"),
+        })
+    }
+
+    pub fn block_rows(&self) -> Range<u64> {
+        HEADER_LEN..self.table.start
+    }
+
+    pub fn partition(&self, partition: u32) -> Result<Option<PartitionRow>> {
+        let mut candidates = 0..self.partition_count();
+        while !candidates.is_empty() {
+            let middle = candidates.start.midpoint(candidates.end);
+            let at = self.table.start + middle * PartitionRow::LEN as u64;
+            let row = PartitionRow::decode(&bytes_at(&self.bytes, at, PartitionRow::LEN)?);
+            candidates = match row.partition.cmp(&partition) {
+                std::cmp::Ordering::Less => Range { start: middle + 1, ..candidates },
+                std::cmp::Ordering::Greater => Range { end: middle, ..candidates },
+                std::cmp::Ordering::Equal => return Ok(Some(row)),
+            };
+        }
+        Ok(None)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = Result<PartitionRow>> {
+        let mut table = BufReader::new(self.bytes.slice(self.table.clone()));
+        (0..self.partition_count()).map(move |_| {
+            let mut row = [0; PartitionRow::LEN];
+            table.read_exact(&mut row).context(|| "cannot read an index")?;
+            Ok(PartitionRow::decode(&row))
+        })
+    }
+
+    fn partition_count(&self) -> u64 {
+        (self.table.end - self.table.start) / PartitionRow::LEN as u64
+    }
+}
+
+fn passes_checksum(index: &Region) -> Result<bool> {
+    let covered = index.len() - 4;
+    let mut reader = BufReader::with_capacity(covered.min(64 << 10) as usize, index.slice(0..covered));
+    let mut crc = crc32fast::Hasher::new();
+    while let bytes @ [_, ..] = reader.fill_buf().context(|| "cannot read an index")? {
+        let len = bytes.len();
+        crc.update(bytes);
+        reader.consume(len);
+    }
+    Ok(crc.finalize().to_le_bytes()[..] == bytes_at(index, covered, 4)?)
 }
 
 /// Reads the rows of blocks: each block's offset and header.
@@ -65,6 +137,11 @@ impl IndexRows {
     /// `offset` is where `rows` start in the index file.
     pub(super) fn new(name: Arc<str>, rows: Region, offset: u64) -> Self {
         Self { name, rows: BufReader::with_capacity(rows.len().clamp(1, 4096) as usize, rows), offset }
+    }
+
+    /// Where the next row starts in the index file.
+    pub(super) fn offset(&self) -> u64 {
+        self.offset
     }
 
     pub fn next_row(&mut self) -> Result<Option<(u64, BlockHeader)>> {
@@ -86,7 +163,7 @@ impl IndexRows {
 }
 
 /// Sums the rows of blocks into the rows of their partitions.
-pub fn partition_rows(mut blocks: IndexRows, mut take: impl FnMut(PartitionRow) -> Result<()>) -> Result<()> {
+pub(super) fn partition_rows(mut blocks: IndexRows, mut take: impl FnMut(PartitionRow) -> Result<()>) -> Result<()> {
     let mut open: Option<PartitionRow> = None;
     let mut row_start = blocks.offset;
     while let Some((offset, block)) = blocks.next_row()? {

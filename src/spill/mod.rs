@@ -13,6 +13,9 @@ pub mod holding;
 mod index;
 mod packed;
 mod reader;
+mod remains;
+mod scan;
+mod select;
 mod set;
 mod writer;
 
@@ -21,21 +24,44 @@ pub use decode::{BlockCursor, Step, walk};
 pub use encode::{BlockEncoder, Compression, Drain, fence};
 pub use file::{Segment, Spill};
 pub use header::{Description, Header};
-pub use index::{IndexRows, PartitionRow, partition_rows};
+pub use index::{IndexRows, PartitionRow};
 pub use packed::{Export, PackedSegment, unpack};
 pub use reader::{Item, SpillReader};
+pub use remains::{Flaw, Listing, Remains};
+pub use scan::Place;
 pub use set::{SpillSet, open_all};
 pub use writer::{SpillFiles, SpillWriter, write_to_scratch};
 
-use crate::sys::Error;
+use std::io::Read;
+
+use crate::sys::region::Region;
+use crate::sys::{Context, Error, Result};
 
 const VERSION: u32 = 1;
 
 /// The size at which the stages close a block.
 pub const BLOCK_SIZE: usize = 64 << 10;
 
+const REMEDY: &str = "; run the stage that made it again, or keep what is intact with mr-inspect salvage";
+
 pub fn damage(name: &str, offset: u64, what: impl std::fmt::Display) -> Error {
-    Error::Damage(format!("{name}: offset {offset}: {what}; run the stage that made it again"))
+    Error::Damage(format!("{name}: offset {offset}: {what}{REMEDY}"))
+}
+
+/// What was given to [`damage`], for a report that has its own words for the place and the remedy. Any other failure
+/// stays an error.
+pub fn cause_of_damage(name: &str, error: Error) -> Result<String> {
+    let Error::Damage(message) = error else { return Err(error) };
+    let cause = message.strip_prefix(name).and_then(|rest| rest.splitn(3, ": ").nth(2)).unwrap_or(&message);
+    Ok(cause.rsplit_once("; ").map_or(cause, |parts| parts.0).to_owned())
+}
+
+/// The `len` bytes at `offset`, or as many as there are.
+fn bytes_at(region: &Region, offset: u64, len: usize) -> Result<Vec<u8>> {
+    let mut slice = region.slice(offset..offset.saturating_add(len as u64));
+    let mut bytes = vec![0; slice.len() as usize];
+    slice.read_exact(&mut bytes).context(|| "cannot read a spill")?;
+    Ok(bytes)
 }
 
 /// Appends the checksum of `bytes[start..]`.

@@ -107,14 +107,8 @@ impl<R: Read> SpillReader<R> {
         {
             return Err(self.damage("the header is damaged"));
         }
-        let invalid =
-            |why: &dyn Display| self.damage(format!("the header is invalid ({})", excerpt(why.to_string().as_bytes())));
-        let description: Description =
-            serde_json::from_slice(&self.window[header::FIXED_LEN..len - 4]).map_err(|why| invalid(&why))?;
-        description.spec.validate().map_err(|why| invalid(&why))?;
-        if description.only_partition.is_some_and(|only| only >= description.spec.partitions) {
-            return Err(invalid(&"no such partition"));
-        }
+        let description = Description::parse(&self.window[header::FIXED_LEN..len - 4])
+            .map_err(|why| self.damage(format!("the header is invalid ({})", excerpt(why.as_bytes()))))?;
         self.item_len = len;
         Ok(Header { identity: LE::read_u64(&self.window[16..]), description })
     }
@@ -127,11 +121,9 @@ impl<R: Read> SpillReader<R> {
         self.need(BlockHeader::FIXED_LEN)?;
         if self.window.starts_with(END_MARK) {
             self.need(END_LEN)?;
-            if !is_sealed(&self.window[..END_LEN]) {
-                return Err(self.damage("the end mark is damaged"));
-            }
+            let totals = Totals::from_end_mark(&self.window).ok_or_else(|| self.damage("the end mark is damaged"))?;
             self.item_len = END_LEN;
-            return Ok(Item::End(Totals::decode(&self.window[END_MARK.len()..])));
+            return Ok(Item::End(totals));
         }
         self.need(BlockHeader::claimed_len(&self.window))?;
         let header = BlockHeader::decode(&self.window).ok_or_else(|| self.damage("the block's header is damaged"))?;

@@ -14,11 +14,7 @@ use crate::sys::{Result, shown};
 /// Opens the spills of one argument: a spill, a folder of them, or a stream. A failure to open one does not stop the
 /// others from being tried.
 pub fn open_all<'a>(argument: &Path, scratch: &'a Scratch) -> Box<dyn Iterator<Item = Result<Spill>> + 'a> {
-    let is_stream = argument.as_os_str() == "-"
-        || argument.starts_with("/dev/fd")
-        || argument == Path::new("/dev/stdin")
-        || argument.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir());
-    if is_stream {
+    if is_stream(argument) {
         let mut spills = Vec::new();
         let ending = spool(argument, scratch, &mut spills);
         return Box::new(spills.into_iter().map(Ok).chain(ending.err().map(Err)));
@@ -29,11 +25,22 @@ pub fn open_all<'a>(argument: &Path, scratch: &'a Scratch) -> Box<dyn Iterator<I
     }
 }
 
+pub(super) fn is_stream(argument: &Path) -> bool {
+    argument.as_os_str() == "-"
+        || argument.starts_with("/dev/fd")
+        || argument == Path::new("/dev/stdin")
+        || argument.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir())
+}
+
+pub(super) fn stream_name(argument: &Path) -> String {
+    if argument.as_os_str() == "-" { "standard input".to_owned() } else { shown(argument).to_string() }
+}
+
 /// Copies each spill of a stream to scratch, which gives it an index.
 fn spool(argument: &Path, scratch: &Scratch, spills: &mut Vec<Spill>) -> Result<()> {
     let progress = Counter::default();
     let source = Input::from_argument(argument.into()).open(false, &progress)?;
-    let name = if argument.as_os_str() == "-" { "standard input".to_owned() } else { shown(argument).to_string() };
+    let name = stream_name(argument);
     SpillReader::new(name.as_str().into(), source.reader, 0).each_spill(|description, reader| {
         write_to_scratch(scratch, &name, description, |writer| reader.copy_blocks(writer))
             .map(|spill| spills.push(spill))

@@ -1,0 +1,91 @@
+//! Checks all that can be known of one block without the others.
+
+use super::keys::{BATCH_SIZE, Reading};
+use crate::key::{Batch, LeadingKeys, Membership};
+use crate::spill::{BlockCursor, BlockHeader, Description, Item, Remains, cause_of_damage};
+use crate::sys::Result;
+use crate::sys::region::Region;
+
+/// What it takes to check a sound block against its neighbours.
+pub struct Edges {
+    pub first: Vec<u8>,
+    pub last: Vec<u8>,
+}
+
+/// What a spill's settings ask of its entries.
+pub struct Rules<'a> {
+    partitions: std::ops::Range<u32>,
+    reading: Reading<'a>,
+    membership: Membership<'a>,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(description: &'a Description, leading: &'a LeadingKeys) -> Self {
+        let reading = Reading::of(&description.spec);
+        Self { partitions: description.partitions(), reading, membership: leading.membership() }
+    }
+}
+
+pub struct BlockCheck<'a> {
+    remains: &'a Remains,
+    /// Without the settings, only checksums and order are checked.
+    rules: Option<Rules<'a>>,
+    batch: Batch,
+    /// The cursor of the last block if that was sound, and where it ended. The next block usually starts there.
+    open: Option<(BlockCursor<Region>, u64)>,
+}
+
+impl<'a> BlockCheck<'a> {
+    pub fn new(remains: &'a Remains, rules: Option<Rules<'a>>) -> Self {
+        Self { remains, rules, batch: Batch::new(BATCH_SIZE), open: None }
+    }
+
+    /// The inner error is the cause of the block's damage.
+    pub fn check(&mut self, offset: u64, header: &BlockHeader) -> Result<Result<Edges, String>> {
+        let mut cursor = match self.open.take() {
+            Some((cursor, end)) if end == offset => cursor,
+            _ => BlockCursor::new(self.remains.reader(offset..u64::MAX)),
+        };
+        match self.read(&mut cursor, header) {
+            Ok(edges) => {
+                self.open = Some((cursor, offset + header.block_len()));
+                Ok(Ok(edges))
+            }
+            Err(error) => cause_of_damage(&self.remains.name, error).map(Err),
+        }
+    }
+
+    fn read(&mut self, cursor: &mut BlockCursor<Region>, header: &BlockHeader) -> Result<Edges> {
+        match cursor.next_item()? {
+            Item::Block(found) if found == *header => {}
+            Item::Nothing => return Err(cursor.reader.damage("the spill is cut short")),
+            _ => return Err(cursor.reader.damage("the index describes another block")),
+        }
+        if self.rules.as_ref().is_some_and(|rules| !rules.partitions.contains(&header.partition)) {
+            return Err(cursor.reader.damage("the spill should have no such partition"));
+        }
+        let (batch, mut records, mut output_bytes) = (&mut self.batch, 0u64, 0u64);
+        batch.clear();
+        cursor.fill_from_block(batch)?;
+        let first = batch.key(1).bytes().to_vec();
+        while !batch.is_empty() {
+            if let Some(Rules { reading, membership, .. }) = &mut self.rules {
+                for place in batch.places() {
+                    let entry = batch.entry(place);
+                    if !membership.admits(header.partition, entry, batch.shared(place)) {
+                        return Err(cursor.reader.damage("a record is in the wrong partition"));
+                    }
+                    let (copies, len) = (reading.copies(entry), reading.layout.rendered_len(entry) as u64);
+                    records = records.saturating_add(copies);
+                    output_bytes = output_bytes.saturating_add(copies.saturating_mul(len));
+                }
+            }
+            batch.advance();
+            cursor.fill_from_block(batch)?;
+        }
+        if self.rules.is_some() && (records, output_bytes) != (header.records, header.output_bytes) {
+            return Err(cursor.reader.damage("the block's counts are not those of its entries"));
+        }
+        Ok(Edges { first, last: batch.key(0).bytes().to_vec() })
+    }
+}

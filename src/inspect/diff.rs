@@ -1,0 +1,153 @@
+//! The records that only one of two sets of spills has, however they are cut into spills, blocks and entries.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::keys::{BATCH_SIZE, Reading};
+use crate::bail;
+use crate::key::{Batch, Entry};
+use crate::sort::{Engine, Form, Resources};
+use crate::spec::{Fold, Ties};
+use crate::spill::{self, BLOCK_SIZE, BlockCursor, Description, SpillSet};
+use crate::sys::Result;
+use crate::sys::bytes::Buffer;
+use crate::sys::region::Region;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Side {
+    A,
+    B,
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    only_in: Side,
+    partition: u32,
+    copies: u64,
+    /// Escaped.
+    record: String,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if matches!(self.only_in, Side::A) { '<' } else { '>' };
+        let copies = if self.copies > 1 { format!(", {} times", self.copies) } else { String::new() };
+        write!(f, "{sign} partition {}{copies}: {}", self.partition, self.record)
+    }
+}
+
+/// One side's records in order.
+struct Records<'a> {
+    side: Side,
+    reading: Reading<'a>,
+    cursor: BlockCursor<Region>,
+    batch: Batch,
+    place: usize,
+    /// Copies of the current record that are not yet accounted for. Zero only at the end.
+    copies: u64,
+    line: Buffer,
+}
+
+impl<'a> Records<'a> {
+    fn open(side: Side, set: &'a SpillSet, resources: &Resources) -> Result<Self> {
+        let segment = match set.spills() {
+            [only] => only.whole(),
+            _ => {
+                let description = Description { spec: set.spec().clone(), only_partition: None, holds: Vec::new() };
+                let merged = spill::write_to_scratch(&resources.scratch, "a scratch file", &description, |writer| {
+                    Engine::new(set.spec(), resources).merge(
+                        set.segments(None)?,
+                        Form::Blocks { size: BLOCK_SIZE },
+                        writer,
+                    )
+                });
+                merged?.whole()
+            }
+        };
+        let (cursor, batch) = (BlockCursor::new(segment.into_reader()), Batch::new(BATCH_SIZE));
+        let reading = Reading::of(set.spec());
+        let mut records = Self { side, reading, cursor, batch, place: 0, copies: 0, line: Buffer::default() };
+        records.pass(0).map(|()| records)
+    }
+
+    fn entry(&self) -> Entry<'_> {
+        self.batch.entry(self.place)
+    }
+
+    /// Where ties keep input order, a key ends in a position. That is no part of the record, and one record more or
+    /// less shifts every later one.
+    fn key(&self) -> Option<&[u8]> {
+        let entry = (self.copies > 0).then(|| self.entry())?;
+        let spec = self.reading.spec;
+        let has_position =
+            matches!(spec.ties, Ties::InputOrder | Ties::Shuffled(_)) && !matches!(spec.fold, Fold::Aggregate(_));
+        Some(&entry.key.bytes()[..if has_position { entry.head } else { entry.key.len() }])
+    }
+
+    fn pass(&mut self, copies: u64) -> Result<()> {
+        self.copies -= copies;
+        if self.copies > 0 {
+            return Ok(());
+        }
+        self.place += 1;
+        if self.place >= self.batch.places().end {
+            self.batch.advance();
+            self.cursor.fill(&mut self.batch)?;
+            self.place = 1;
+        }
+        if !self.batch.is_empty() {
+            self.copies = self.reading.copies(self.entry());
+            self.line.clear();
+            self.reading.render(self.batch.entry(self.place), &mut self.line)?;
+        }
+        Ok(())
+    }
+
+    /// Passes every copy of the current record, which may fill several entries.
+    fn take_difference(&mut self) -> Result<Difference> {
+        let (entry, line) = (self.entry(), self.line.to_vec());
+        let (partition, record) = (self.reading.layout.partition(entry.key.bytes()), self.reading.escaped(entry)?);
+        let (key, mut copies) = (entry.key.bytes().to_vec(), 0u64);
+        while self.copies > 0 && self.entry().key.bytes() == key && self.line[..] == line {
+            copies = copies.saturating_add(self.copies);
+            self.pass(self.copies)?;
+        }
+        Ok(Difference { only_in: self.side, partition, copies, record })
+    }
+}
+
+/// Gives `report` the differences in key order, for as long as it returns true.
+pub fn diff(
+    sets: [&SpillSet; 2],
+    resources: &Resources,
+    mut report: impl FnMut(Difference) -> Result<bool>,
+) -> Result<()> {
+    if sets[0].spec() != sets[1].spec() {
+        let [a, b] = sets.map(|set| format!("{} ({})", set.spills()[0].name, set.spec()));
+        bail!("{a} and {b} were made with different settings; compare what mr-reduce prints of each instead");
+    }
+    let (mut a, mut b) = (Records::open(Side::A, sets[0], resources)?, Records::open(Side::B, sets[1], resources)?);
+    loop {
+        let order = match (a.key(), b.key()) {
+            (None, None) => return Ok(()),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (Some(first), Some(second)) => first.cmp(second),
+        };
+        let goes_on = match order {
+            Ordering::Equal if a.line[..] == b.line[..] => {
+                let copies = a.copies.min(b.copies);
+                a.pass(copies).and_then(|()| b.pass(copies)).map(|()| true)?
+            }
+            Ordering::Equal => report(a.take_difference()?)? && report(b.take_difference()?)?,
+            Ordering::Less => report(a.take_difference()?)?,
+            Ordering::Greater => report(b.take_difference()?)?,
+        };
+        if !goes_on {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Where a key is, and its records.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::keys::{BATCH_SIZE, Reading};
+use super::selection::Selection;
+use super::wording::counted;
+use crate::key::Batch;
+use crate::spill::{self, Spill, Step};
+use crate::sys::Result;
+
+/// The records of a key in one partition of one spill.
+#[derive(Serialize)]
+pub struct Match<'a> {
+    spill: &'a str,
+    partition: u32,
+    first_block: u64,
+    last_block: u64,
+    /// Of the first block.
+    block_offset: u64,
+    records: u64,
+    /// Escaped.
+    first_records: Vec<String>,
+}
+
+/// Each match shows up to `limit` of its records.
+pub fn find(spill: &Spill, key: &[u8], limit: u64, mut report: impl FnMut(Match) -> Result<()>) -> Result<()> {
+    let selection = Selection { from: Some(key.to_vec()), to: Some(key.to_vec()), ..Selection::default() };
+    let (bounds, reading) = (selection.bounds(spill)?, Reading::of(&spill.description.spec));
+    for blocks in selection.blocks(spill, &bounds)? {
+        let (mut found, mut next_block, mut block_offset, mut partition) = (None, blocks.first, 0, 0);
+        spill::walk(blocks.segment.into_reader(), &mut Batch::new(BATCH_SIZE), |step| {
+            match step {
+                Step::Block(offset, header) => {
+                    (next_block, block_offset, partition) = (next_block + 1, offset, header.partition)
+                }
+                Step::Entry(entry, _) if bounds.contains(entry) => {
+                    let block = next_block - 1;
+                    let found = found.get_or_insert_with(|| Match {
+                        spill: &spill.name,
+                        partition,
+                        first_block: block,
+                        last_block: block,
+                        block_offset,
+                        records: 0,
+                        first_records: Vec::new(),
+                    });
+                    for _ in 0..reading.copies(entry).min(limit.saturating_sub(found.records)) {
+                        found.first_records.push(reading.escaped(entry)?);
+                    }
+                    (found.last_block, found.records) = (block, found.records.saturating_add(reading.copies(entry)));
+                }
+                Step::Entry(..) => return Ok(found.is_none()),
+            }
+            Ok(true)
+        })?;
+        found.map_or(Ok(()), &mut report)?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Match<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { spill, partition, first_block: first, last_block: last, block_offset, records, .. } = self;
+        let blocks = if first == last { format!("block {first}") } else { format!("blocks {first} to {last}") };
+        write!(f, "{spill}: partition {partition}, {blocks}, offset {block_offset}: {}", counted(*records, "record"))?;
+        self.first_records.iter().try_for_each(|record| write!(f, "\n  {record}"))?;
+        match records - self.first_records.len() as u64 {
+            more @ 1.. if more < *records => write!(f, "\n  and {more} more"),
+            _ => Ok(()),
+        }
+    }
+}

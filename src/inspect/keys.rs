@@ -1,0 +1,110 @@
+//! Entries as people read them: their records, and the text of their keys.
+
+use crate::key::{Aggregator, Batch, Entry, Layout, cuts};
+use crate::spec::Spec;
+use crate::spill::{self, SpillReader, Step};
+use crate::sys::Result;
+use crate::sys::bytes::Buffer;
+use crate::sys::error::Escaped;
+use crate::sys::region::Region;
+
+pub const BATCH_SIZE: usize = 16 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub spec: &'a Spec,
+    pub layout: Layout,
+    aggregator: Option<Aggregator<'a>>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn of(spec: &'a Spec) -> Self {
+        Self { spec, layout: Layout::of(spec), aggregator: Aggregator::of(spec) }
+    }
+
+    /// How many records the entry stands for.
+    #[inline(always)]
+    pub fn copies(&self, entry: Entry) -> u64 {
+        self.layout.further_copies(entry).saturating_add(1)
+    }
+
+    /// Appends the entry's record, or its row under an aggregate, with a terminator.
+    #[inline(always)]
+    pub fn render(&self, entry: Entry, out: &mut Buffer) -> Result<()> {
+        match self.aggregator {
+            Some(aggregator) => return aggregator.describe(entry, out),
+            None => self.layout.render(entry, out),
+        }
+        Ok(())
+    }
+
+    /// The record on one line, safe for a terminal and for JSON.
+    pub fn escaped(&self, entry: Entry) -> Result<String> {
+        let mut line = Buffer::default();
+        self.render(entry, &mut line)?;
+        Ok(Escaped(&line[..line.len() - 1]).to_string())
+    }
+
+    /// A distinct value does not spell out its group.
+    fn has_key_text(&self, entry: Entry) -> bool {
+        self.aggregator.is_none() || entry.key.len() == entry.head
+    }
+
+    /// The first `count` keys, escaped and perhaps shortened, in the form that `find` takes.
+    pub fn key_text(&self, entry: Entry, count: usize) -> Option<String> {
+        let mut line = Buffer::default();
+        self.has_key_text(entry).then(|| self.render(entry, &mut line).ok())??;
+        let record = line.padded().slice(0..line.len() - 1);
+        let shortened = |text: &[u8]| Escaped(&text[..text.len().min(cuts::LONGEST_CUT)]).to_string();
+        Some(if self.spec.keys.is_empty() {
+            shortened(record.bytes())
+        } else if self.aggregator.is_some() {
+            record.bytes().split(|&byte| byte == b'\t').take(count).map(shortened).collect::<Vec<_>>().join("\\t")
+        } else {
+            // The backslashes of a cut are escapes already.
+            let line = cuts::line_of(self.spec, count, record);
+            line.split(|&byte| byte == b'\\').map(|text| Escaped(text).to_string()).collect::<Vec<_>>().join("\\")
+        })
+    }
+
+    /// The first key in some blocks, if they can be read.
+    pub fn first_key(&self, blocks: SpillReader<Region>) -> Option<String> {
+        self.key_at_edge(blocks, false)
+    }
+
+    pub fn last_key(&self, blocks: SpillReader<Region>) -> Option<String> {
+        self.key_at_edge(blocks, true)
+    }
+
+    fn key_at_edge(&self, blocks: SpillReader<Region>, reads_on: bool) -> Option<String> {
+        let mut kept = Kept::default();
+        let walked = spill::walk(blocks, &mut Batch::new(BATCH_SIZE), |step| match step {
+            Step::Entry(entry, _) if self.has_key_text(entry) => {
+                kept.replace(entry);
+                Ok(reads_on)
+            }
+            _ => Ok(true),
+        });
+        self.key_text(walked.ok().and(kept.entry())?, self.spec.keys.len())
+    }
+}
+
+/// A copy of an entry, which outlives its batch.
+#[derive(Default)]
+pub struct Kept {
+    packed: Buffer,
+    key_len: usize,
+}
+
+impl Kept {
+    #[inline]
+    pub fn replace(&mut self, entry: Entry) {
+        self.packed.clear();
+        entry.pack(0, &mut self.packed);
+        self.key_len = entry.key.len();
+    }
+
+    pub fn entry(&self) -> Option<Entry<'_>> {
+        (!self.packed.is_empty()).then(|| Entry::unpack(self.packed.padded(), self.key_len))
+    }
+}

@@ -1,0 +1,158 @@
+//! Copies the sound blocks of damaged spills into new ones, which are marked if anything was lost.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::survey::{Report, Survey, survey};
+use super::wording::counted;
+use crate::bail;
+use crate::key::Layout;
+use crate::sort::Resources;
+use crate::spill::folder::{self, SpillFolder};
+use crate::spill::holding::{Holding, Id};
+use crate::spill::{Description, Item, Remains, SpillFiles, SpillWriter};
+use crate::sys::output::Outlet;
+use crate::sys::{Result, shown};
+
+pub struct Salvage {
+    pub spills: Vec<PathBuf>,
+    /// A spill's name, a folder if there are several, or `-` for a stream.
+    pub output: PathBuf,
+    /// A spill with the settings of any whose header is lost.
+    pub like: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct Salvaged {
+    output: String,
+    spills: u64,
+    /// Those that were kept.
+    records: u64,
+    blocks: u64,
+    /// Missing if it cannot be known.
+    lost_records: Option<u64>,
+    pub is_complete: bool,
+}
+
+impl Salvage {
+    pub fn run(&self, resources: &Resources, report: Report) -> Result<Salvaged> {
+        let opened = self.spills.iter().map(|path| Remains::open_all(path, &resources.scratch));
+        let opened: Vec<_> = opened.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let like = self.like.as_deref().map(|like| settings_of(like, resources)).transpose()?;
+        let is_stream = self.output.as_os_str() == "-";
+        let is_folder = !is_stream && (opened.len() > 1 || self.spills.iter().any(|path| path.is_dir()));
+        opened.iter().flatten().try_for_each(|remains| self.refuse_replacing(remains, is_folder))?;
+        let folder = is_folder.then(|| SpillFolder::create(&self.output, "mr-inspect")).transpose()?;
+
+        let output = match is_stream || is_folder {
+            true => shown(&self.output).to_string(),
+            false => shown(&folder::file_pair(&self.output).0).to_string(),
+        };
+        let mut all = Salvaged { output, spills: 0, records: 0, blocks: 0, lost_records: Some(0), is_complete: true };
+        // What is lost whole can only be marked in the spills that are left.
+        let is_any_missing = opened.iter().any(Result::is_err);
+        for remains in &opened {
+            let remains = match remains {
+                Ok(remains) => remains,
+                Err(missing) => {
+                    report(missing.into())?;
+                    all.lost_records = None;
+                    continue;
+                }
+            };
+            let mut description = description_for(remains, like.as_ref())?;
+            let files =
+                folder.as_ref().map_or_else(|| SpillFiles::create(&self.output), |folder| Ok(folder.add()?.1))?;
+            let found = survey(remains, Some(&description), resources, report)?;
+            if found.has_losses {
+                description.holds.iter_mut().for_each(|holding| holding.has_losses = true);
+            }
+            if is_any_missing && all.spills == 0 || found.has_losses && description.holds.is_empty() {
+                description.holds.push(unknown_split(&description));
+            }
+            files.write(&description, |writer| copy_blocks(remains, &found, Layout::of(&description.spec), writer))?;
+            all.add(&found);
+            all.is_complete &= !description.holds.iter().any(|holding| holding.has_losses);
+        }
+        if all.spills == 0 {
+            bail!("{}: no spill is left to salvage; run the stage that made it again", shown(&self.spills[0]));
+        }
+        folder.map_or(Ok(()), SpillFolder::publish).map(|()| all)
+    }
+
+    fn refuse_replacing(&self, remains: &Remains, is_folder: bool) -> Result<()> {
+        let Some(path) = &remains.path else { return Ok(()) };
+        let replaced = match is_folder {
+            true => vec![self.output.clone()],
+            false => <[_; 2]>::from(folder::file_pair(&self.output)).into(),
+        };
+        let own = [path.clone(), folder::file_pair(path).1];
+        let real = |paths: &[PathBuf]| paths.iter().flat_map(|path| path.canonicalize()).collect::<Vec<_>>();
+        if real(&own).iter().any(|own| real(&replaced).iter().any(|replaced| own.starts_with(replaced))) {
+            bail!("{} would be replaced, and a salvage never changes its input; give -o another name", remains.name);
+        }
+        Ok(())
+    }
+}
+
+fn settings_of(like: &Path, resources: &Resources) -> Result<Description> {
+    let siblings = Remains::open_all(like, &resources.scratch)?;
+    match siblings.into_iter().flatten().find_map(|sibling| sibling.description) {
+        Some(description) => Ok(description),
+        None => bail!("{} has no sound header; give --like another spill of the same job", shown(like)),
+    }
+}
+
+/// A sibling has the same settings, but says nothing of which split this spill held.
+fn description_for(remains: &Remains, like: Option<&Description>) -> Result<Description> {
+    match (&remains.description, like) {
+        (Some(own), _) => Ok(own.clone()),
+        (None, Some(like)) => Ok(Description { holds: vec![unknown_split(like)], ..like.clone() }),
+        (None, None) => bail!(
+            "{}: offset 0: the header is lost, and the settings with it; name a spill of the same job with --like",
+            remains.name
+        ),
+    }
+}
+
+fn unknown_split(sibling: &Description) -> Holding {
+    Holding::of_unknown_split(sibling.holds.first().map_or(Id(0), |holding| holding.plan))
+}
+
+fn copy_blocks(remains: &Remains, found: &Survey, layout: Layout, writer: &mut SpillWriter) -> Result<()> {
+    let mut partition = None;
+    for extent in &found.sound {
+        let mut reader = remains.reader(extent.clone());
+        while let Item::Block(mut header) = reader.next_item()? {
+            // The first block of a partition must have a fence, and this one may only now be the first.
+            if partition.replace(header.partition) != Some(header.partition) && header.fence.is_none() {
+                let body = &reader.item_bytes()[header.encoded_len()..];
+                header.fence = Some(layout.prefix(header.partition));
+                writer.write(&[&header.encode(), body].concat())?;
+            } else {
+                writer.write(reader.item_bytes())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Salvaged {
+    fn add(&mut self, found: &Survey) {
+        self.spills += 1;
+        self.records = self.records.saturating_add(found.totals.records);
+        self.blocks += found.totals.blocks;
+        self.lost_records = self.lost_records.zip(found.lost_records()).map(|(sum, more)| sum.saturating_add(more));
+    }
+}
+
+impl fmt::Display for Salvaged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (records, blocks) = (counted(self.records, "record"), counted(self.blocks, "block"));
+        let lost = self.lost_records.map_or("an unknown number".to_owned(), |lost| lost.to_string());
+        write!(f, "{}: kept {records} in {blocks}, and lost {lost}", self.output)?;
+        if self.is_complete { Ok(()) } else { f.write_str("; it is marked, so mr-reduce needs --partial") }
+    }
+}

@@ -1,0 +1,243 @@
+//! How evenly spills fill their partitions, which keys weigh most, and what to do about it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::fmt;
+
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::keys::{BATCH_SIZE, Kept, Reading};
+use super::wording::{bar, counted, ratio};
+use crate::key::{Batch, Entry, LeadingKeys};
+use crate::sort::{Engine, Form, Resources};
+use crate::spec::{Fold, Partitioner, Spec};
+use crate::spill::{self, BLOCK_SIZE, Compression, SpillReader, SpillSet, Step};
+use crate::sys::Result;
+use crate::sys::output::Outlet;
+
+/// A partition this many times the mean holds a job up.
+const UNEVEN: f64 = 1.5;
+/// The text shows only the largest of more partitions than this.
+const MOST_ROWS: usize = 32;
+
+#[derive(Serialize)]
+pub struct Skew {
+    spills: u64,
+    #[serde(flatten)]
+    total: Load,
+    /// The size of the largest partition over the mean.
+    imbalance: f64,
+    partitions: Vec<Partition>,
+    heaviest_keys: Vec<HeavyKey>,
+    advice: Vec<String>,
+}
+
+/// Ordered by size, which is what a reducer takes time over.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Load {
+    output_bytes: u64,
+    records: u64,
+}
+
+impl Load {
+    fn add(&mut self, records: u64, output_bytes: u64) {
+        self.records = self.records.saturating_add(records);
+        self.output_bytes = self.output_bytes.saturating_add(output_bytes);
+    }
+}
+
+#[derive(Serialize)]
+struct Partition {
+    partition: u32,
+    #[serde(flatten)]
+    load: Load,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct HeavyKey {
+    #[serde(flatten)]
+    load: Load,
+    partition: u32,
+    key: String,
+}
+
+impl Skew {
+    /// Partitions are weighed by the indexes. Finding the `top` keys takes a merge, unless that is 0.
+    pub fn of(set: &SpillSet, top: usize, resources: &Resources) -> Result<Self> {
+        let spoken_for =
+            if set.has_unfetched() { (0..set.spec().partitions).collect() } else { set.fetched_partitions() };
+        let mut loads: BTreeMap<_, _> = spoken_for.into_iter().map(|partition| (partition, Load::default())).collect();
+        let mut total = Load::default();
+        for row in set.spills().iter().flat_map(|spill| spill.partitions()) {
+            let row = row?;
+            loads.entry(row.partition).or_default().add(row.totals.records, row.totals.output_bytes);
+            total.add(row.totals.records, row.totals.output_bytes);
+        }
+        let largest = loads.values().max().map_or(0, |load| load.output_bytes);
+        let mut skew = Self {
+            spills: set.spills().len() as u64,
+            total,
+            imbalance: ratio(largest, total.output_bytes) * loads.len() as f64,
+            partitions: loads.into_iter().map(|(partition, load)| Partition { partition, load }).collect(),
+            heaviest_keys: if top > 0 { heaviest_keys(set, top, resources)? } else { Vec::new() },
+            advice: Vec::new(),
+        };
+        skew.advice = skew.advise(set.spec(), top > 0);
+        Ok(skew)
+    }
+
+    fn share(&self, load: Load) -> f64 {
+        ratio(load.output_bytes, self.total.output_bytes)
+    }
+
+    fn advise(&self, spec: &Spec, knows_keys: bool) -> Vec<String> {
+        let count = self.partitions.len();
+        let is_hot = |key: &&HeavyKey| self.share(key.load) * count as f64 > 1.0;
+        let advice: &[&str] = match (self.heaviest_keys.first().filter(is_hot), &spec.partitioner) {
+            _ if self.total.records == 0 => &["There are no records."],
+            _ if spec.partitions == 1 => &["One reducer gets everything. To share the work, raise --partitions."],
+            _ if count == 1 => {
+                &["These spills hold one partition. To compare it with the others, give the maps' spills."]
+            }
+            _ if self.imbalance < UNEVEN => &["The partitions are even enough."],
+            (Some(hot), _) => return advise_on_hot_key(spec, &hot.key),
+            _ if !knows_keys => &["The partitions are uneven. To see whether one key is the cause, leave out --top 0."],
+            (_, Partitioner::Hash { .. }) => &[
+                "No one key is the cause: a few heavy ones have met in a partition, or there are too few keys.",
+                "Try another --partitions, or cut by a sample with --total-order.",
+            ],
+            (_, Partitioner::Cuts(_)) => &["The cuts do not fit these keys. Take new ones with mr-split --sample."],
+            (_, Partitioner::Field(_)) => {
+                &["The mapper chooses the partitions. Have it spread its records more evenly."]
+            }
+        };
+        advice.iter().map(|&line| line.to_owned()).collect()
+    }
+}
+
+fn advise_on_hot_key(spec: &Spec, key: &str) -> Vec<String> {
+    let mut advice =
+        vec![format!("The key '{key}' alone is more than a partition's share, so more partitions will not help.")];
+    if spec.fold == Fold::None {
+        advice.push("If the reducer counts or sums, shrink the key in the maps with --aggregate or --combiner.".into());
+    }
+    advice.push(match spec.partitioner {
+        Partitioner::Hash { keys } => format!(
+            "If its records need not meet, spread them by {}--partition-keys {}.",
+            if keys < spec.keys.len() { "" } else { "one more -k and " },
+            keys + 1
+        ),
+        _ => "If its records need not meet, have the mapper add a suffix that spreads them.".into(),
+    });
+    advice.push("If it stands for a missing value, drop it in the mapper.".into());
+    advice
+}
+
+/// The counts are exact: in a merge, each key's records come together.
+fn heaviest_keys(set: &SpillSet, top: usize, resources: &Resources) -> Result<Vec<HeavyKey>> {
+    let (leading, mut engine) = (LeadingKeys::of(set.spec()), Engine::new(set.spec(), resources));
+    engine.budget.compression = Compression::Never;
+    let groups = Groups {
+        reading: Reading::of(set.spec()),
+        keys: leading.count(),
+        top,
+        first: Kept::default(),
+        group_len: None,
+        load: Load::default(),
+        heaviest: BinaryHeap::new(),
+    };
+    let mut scale = Scale { batch: Batch::new(BATCH_SIZE), measure: leading.measurer(), groups };
+    engine.merge(set.segments(None)?, Form::Blocks { size: BLOCK_SIZE }, &mut scale)?;
+    scale.groups.end_group();
+    Ok(scale.groups.heaviest.into_sorted_vec().into_iter().map(|key| key.0).collect())
+}
+
+/// Weighs the keys of the blocks that are written to it.
+struct Scale<'a, Measure> {
+    batch: Batch,
+    measure: Measure,
+    groups: Groups<'a>,
+}
+
+impl<Measure: FnMut(Entry) -> Option<usize> + Send> Outlet for Scale<'_, Measure> {
+    fn write(&mut self, blocks: &[u8]) -> Result<()> {
+        spill::walk(SpillReader::new("a merge".into(), blocks, 0), &mut self.batch, |step| {
+            if let Step::Entry(entry, shared) = step {
+                self.groups.add(entry, shared, &mut self.measure);
+            }
+            Ok(true)
+        })
+    }
+}
+
+struct Groups<'a> {
+    reading: Reading<'a>,
+    /// How many of the keys make a group.
+    keys: usize,
+    top: usize,
+    /// The first entry of the open group, and how much of its key the others share.
+    first: Kept,
+    group_len: Option<usize>,
+    load: Load,
+    heaviest: BinaryHeap<Reverse<HeavyKey>>,
+}
+
+impl Groups<'_> {
+    fn add(&mut self, entry: Entry, shared: usize, measure: impl FnOnce(Entry) -> Option<usize>) {
+        // With no keys the whole record is one, and a longer record is another.
+        let continues = self.group_len.is_some_and(|len| shared >= len && (self.keys > 0 || entry.key.len() == len));
+        if !continues {
+            self.end_group();
+            self.first.replace(entry);
+            self.group_len = Some(if self.keys > 0 { measure(entry).unwrap_or(entry.head) } else { entry.key.len() });
+        }
+        let copies = self.reading.copies(entry);
+        self.load.add(copies, copies.saturating_mul(self.reading.layout.rendered_len(entry) as u64));
+    }
+
+    fn end_group(&mut self) {
+        let load = std::mem::take(&mut self.load);
+        let is_heavy = self.heaviest.len() < self.top || self.heaviest.peek().is_some_and(|least| load > least.0.load);
+        if let Some(first) = self.first.entry().filter(|_| is_heavy && load.records > 1) {
+            let partition = self.reading.layout.partition(first.key.bytes());
+            let key = self.reading.key_text(first, self.keys).unwrap_or_default();
+            self.heaviest.push(Reverse(HeavyKey { load, partition, key }));
+            if self.heaviest.len() > self.top {
+                self.heaviest.pop();
+            }
+        }
+    }
+}
+
+impl fmt::Display for Skew {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (records, spills) = (counted(self.total.records, "record"), counted(self.spills, "spill"));
+        let size = HumanBytes(self.total.output_bytes);
+        writeln!(f, "{records} ({size}) in {spills}; the largest partition is {:.1} times the mean", self.imbalance)?;
+        let heading = format!("  {:>9} {:>12} {:>12} {:>6}", "partition", "records", "size", "share");
+        let row = |partition: u32, load: Load| {
+            let (size, share) = (HumanBytes(load.output_bytes).to_string(), 100.0 * self.share(load));
+            format!("  {partition:>9} {:>12} {size:>12} {share:>5.1}%", load.records)
+        };
+
+        let mut shown: Vec<_> = self.partitions.iter().collect();
+        if shown.len() > MOST_ROWS {
+            shown.sort_by_key(|partition| Reverse(partition.load));
+            shown.truncate(MOST_ROWS);
+        }
+        let largest = shown.iter().map(|partition| partition.load.output_bytes).max().unwrap_or(0);
+        f.write_str(&heading)?;
+        for &&Partition { partition, load } in &shown {
+            write!(f, "\n{}", format!("{}  {}", row(partition, load), bar(load.output_bytes, largest)).trim_end())?;
+        }
+        if let more @ 1.. = self.partitions.len() - shown.len() {
+            write!(f, "\n  and {more} more that are no larger")?;
+        }
+        if !self.heaviest_keys.is_empty() {
+            write!(f, "\nThe heaviest keys:\n{heading}  key")?;
+        }
+        self.heaviest_keys.iter().try_for_each(|key| write!(f, "\n{}  '{}'", row(key.partition, key.load), key.key))?;
+        self.advice.iter().try_for_each(|line| write!(f, "\n{line}"))
+    }
+}

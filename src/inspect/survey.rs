@@ -1,0 +1,263 @@
+//! Reads all of a spill, on every core, and tells its sound blocks from its damage.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::block_check::{BlockCheck, Edges, Rules};
+use super::keys::Reading;
+use super::turns::{Turn, in_turns};
+use super::wording::counted;
+use crate::key::LeadingKeys;
+use crate::sort::Resources;
+use crate::spill::{BlockHeader, Description, Flaw, Place, Remains, Totals};
+use crate::sys::Result;
+
+/// How many bytes of entries a thread checks at a time.
+const JOB_SIZE: u64 = 2 << 20;
+const MOST_PLACES_A_JOB: usize = 256;
+/// A loss waits for the next sound block, whose first key ends its range, but no more than this many do.
+const MOST_WAITING: usize = 16 << 10;
+
+#[derive(Default, Serialize)]
+pub struct Damage {
+    file: String,
+    offset: Option<u64>,
+    cause: String,
+    /// Missing if no records went with it.
+    lost: Option<Loss>,
+}
+
+/// Each part is missing if it cannot be known.
+#[derive(Default, Serialize)]
+struct Loss {
+    block: Option<u64>,
+    partition: Option<u32>,
+    records: Option<u64>,
+    /// The nearest intact keys. The lost ones lie between them, and may equal them.
+    from: Option<Bound>,
+    to: Option<Bound>,
+}
+
+#[derive(Clone, Serialize)]
+struct Bound {
+    partition: u32,
+    key: Option<String>,
+}
+
+impl From<&Flaw> for Damage {
+    fn from(Flaw { file, offset, cause }: &Flaw) -> Self {
+        Self { file: file.clone(), offset: *offset, cause: cause.clone(), lost: None }
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Where the sound blocks are, and their sum.
+    pub sound: Vec<Range<u64>>,
+    pub totals: Totals,
+    /// What the index or the end mark says that there should be.
+    pub expected: Option<Totals>,
+    pub damages: u64,
+    pub has_losses: bool,
+}
+
+impl Survey {
+    pub fn lost_records(&self) -> Option<u64> {
+        self.expected.map(|expected| expected.records.saturating_sub(self.totals.records))
+    }
+}
+
+pub type Report<'a> = &'a mut (dyn FnMut(Damage) -> Result<()> + Send);
+
+/// Gives `report` each damage in the order of the file.
+pub fn survey(
+    remains: &Remains,
+    description: Option<&Description>,
+    resources: &Resources,
+    report: Report,
+) -> Result<Survey> {
+    let reading = description.map(|description| Reading::of(&description.spec));
+    let survey = Survey::default();
+    let mut tally = Tally { remains, reading, report, survey, number: Some(0), last: None, waiting: Vec::new() };
+    remains.flaws.iter().try_for_each(|flaw| tally.report(flaw.into()))?;
+
+    let (mut listing, gauge) = (remains.listing()?, &resources.counters.reading);
+    gauge.total.add(remains.size());
+    let next_job = || {
+        let (mut places, mut size) = (Vec::new(), 0);
+        while size < JOB_SIZE
+            && places.len() < MOST_PLACES_A_JOB
+            && let Some(place) = listing.next_place()?
+        {
+            if let Place::Block(_, header) = &place {
+                size += u64::from(header.raw_len);
+                gauge.done.add(header.block_len());
+            }
+            places.push(place);
+        }
+        Ok((!places.is_empty()).then_some(places))
+    };
+    let leading = description.map(|description| LeadingKeys::of(&description.spec));
+    let tally = in_turns(resources.budget.threads, next_job, tally, || {
+        let rules = description.zip(leading.as_ref()).map(|(description, leading)| Rules::new(description, leading));
+        let mut check = BlockCheck::new(remains, rules);
+        move |places: Vec<Place>, turn: &Turn<Tally>| {
+            let blocks = places.iter().filter_map(|place| match place {
+                Place::Block(offset, header) => Some(check.check(*offset, header)),
+                _ => None,
+            });
+            let mut outcomes = blocks.collect::<Result<Vec<_>>>()?.into_iter();
+            turn.take(|tally| {
+                places.into_iter().try_for_each(|place| match place {
+                    Place::Block(offset, header) => tally.block(offset, &header, outcomes.next().expect("one a block")),
+                    Place::Unreadable { offset, len } => {
+                        tally.number = None;
+                        tally.lose(offset, format!("no block can be read in {}", counted(len, "byte")), Loss::default())
+                    }
+                    Place::End { offset, totals, fault } => tally.end(offset, totals, fault),
+                })
+            })
+        }
+    })?;
+    Ok(tally.survey)
+}
+
+struct SoundBlock {
+    extent: Range<u64>,
+    partition: u32,
+    last_key: Vec<u8>,
+}
+
+/// Takes the places of a spill in order.
+struct Tally<'a, 'r> {
+    remains: &'a Remains,
+    reading: Option<Reading<'a>>,
+    report: Report<'r>,
+    survey: Survey,
+    /// Of the next block, until some could not be counted.
+    number: Option<u64>,
+    last: Option<SoundBlock>,
+    /// The losses since `last`.
+    waiting: Vec<Damage>,
+}
+
+impl Tally<'_, '_> {
+    fn block(&mut self, offset: u64, header: &BlockHeader, outcome: Result<Edges, String>) -> Result<()> {
+        let (block, partition) = (self.number, header.partition);
+        self.number = block.map(|number| number + 1);
+        let last_key = match outcome.and_then(|edges| self.follows(header, edges).map_err(str::to_owned)) {
+            Ok(last_key) => last_key,
+            Err(cause) => {
+                let loss = Loss { block, partition: Some(partition), records: Some(header.records), ..Loss::default() };
+                return self.lose(offset, cause, loss);
+            }
+        };
+        let sound = SoundBlock { extent: offset..offset + header.block_len(), partition, last_key };
+        self.release(Some(&sound))?;
+        match self.survey.sound.last_mut() {
+            Some(extent) if extent.end == offset => extent.end = sound.extent.end,
+            _ => self.survey.sound.push(sound.extent.clone()),
+        }
+        self.survey.totals.add(header.totals());
+        self.last = Some(sound);
+        Ok(())
+    }
+
+    /// Checks a block against the last sound one, and returns its last key.
+    fn follows(&self, header: &BlockHeader, edges: Edges) -> Result<Vec<u8>, &'static str> {
+        let before = self.last.as_ref().map(|last| &last.last_key);
+        if before.is_some_and(|before| *before > edges.first) {
+            return Err("the block's keys are below those of the one before");
+        }
+        let is_fence_right = match &header.fence {
+            Some(fence) => *fence <= edges.first && before.is_none_or(|before| before < fence),
+            None => self.survey.has_losses || self.last.as_ref().is_some_and(|last| last.partition == header.partition),
+        };
+        if is_fence_right { Ok(edges.last) } else { Err("the block's fence is wrong") }
+    }
+
+    fn end(&mut self, offset: u64, expected: Option<Totals>, fault: Option<String>) -> Result<()> {
+        self.survey.expected = expected;
+        // Without totals, nothing says how much more there was.
+        let is_short = expected.is_none_or(|expected| expected != self.survey.totals && !self.survey.has_losses);
+        let cause = fault.or_else(|| is_short.then(|| "the blocks do not add up to the end mark's totals".to_owned()));
+        match cause {
+            Some(cause) if expected.is_none() => {
+                if self.waiting.is_empty() {
+                    self.lose(offset, cause, Loss::default())?;
+                }
+                self.release(None)
+            }
+            Some(cause) => {
+                self.release(None)?;
+                let lost = is_short.then(|| Loss { records: self.survey.lost_records(), ..Loss::default() });
+                self.report(self.damage(offset, cause, lost))
+            }
+            None => self.release(None),
+        }
+    }
+
+    fn damage(&self, offset: u64, cause: String, lost: Option<Loss>) -> Damage {
+        Damage { file: self.remains.name.to_string(), offset: Some(offset), cause, lost }
+    }
+
+    fn lose(&mut self, offset: u64, cause: String, loss: Loss) -> Result<()> {
+        self.survey.has_losses = true;
+        self.waiting.push(self.damage(offset, cause, Some(loss)));
+        if self.waiting.len() < MOST_WAITING { Ok(()) } else { self.release(None) }
+    }
+
+    /// Reports the losses between the last sound block and `next`.
+    fn release(&mut self, next: Option<&SoundBlock>) -> Result<()> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
+        let bound = |block: &SoundBlock, key: fn(&Reading<'_>, _) -> _| Bound {
+            partition: block.partition,
+            key: self.reading.and_then(|reading| key(&reading, self.remains.reader(block.extent.clone()))),
+        };
+        let from = self.last.as_ref().map(|last| bound(last, |reading, block| reading.last_key(block)));
+        let to = next.map(|next| bound(next, |reading, block| reading.first_key(block)));
+        for mut damage in std::mem::take(&mut self.waiting) {
+            if let Some(loss) = &mut damage.lost {
+                let [first, last] = [&from, &to].map(|bound| bound.as_ref().map(|bound| bound.partition));
+                loss.partition = loss.partition.or(first.filter(|_| first == last));
+                let is_near = |bound: &Bound| loss.partition.is_none_or(|partition| partition == bound.partition);
+                (loss.from, loss.to) = (from.clone().filter(is_near), to.clone().filter(is_near));
+            }
+            self.report(damage)?;
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, damage: Damage) -> Result<()> {
+        self.survey.damages += 1;
+        self.survey.has_losses |= damage.lost.is_some();
+        (self.report)(damage)
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.file)?;
+        self.offset.map_or(Ok(()), |offset| write!(f, "offset {offset}: "))?;
+        f.write_str(&self.cause)?;
+        self.lost.as_ref().map_or(Ok(()), |loss| write!(f, "\n  lost {loss}"))
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.block.map_or(Ok(()), |block| write!(f, "block {block}: "))?;
+        f.write_str(&self.records.map_or("any records".to_owned(), |records| counted(records, "record")))?;
+        self.partition.map_or(Ok(()), |partition| write!(f, " of partition {partition}"))?;
+        let edge = |bound: &Option<Bound>, none: &str| {
+            let Some(Bound { partition, key }) = bound else { return none.to_owned() };
+            let key = key.as_ref().map_or("an unknown key".to_owned(), |key| format!("'{key}'"));
+            if self.partition.is_some() { key } else { format!("{key} in partition {partition}") }
+        };
+        write!(f, ", between {} and {}", edge(&self.from, "the start"), edge(&self.to, "the end"))
+    }
+}

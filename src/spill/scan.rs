@@ -1,0 +1,172 @@
+//! Finds the blocks of a data file that has no index, and its way on past damage.
+//!
+//! A record may hold any bytes, even a whole sound block. So the scan goes from header to header by their lengths, and
+//! searches only where those fail. What a search finds is believed only if the headers that follow bear it out.
+
+use super::block::{END_LEN, END_MARK};
+use super::{BLOCK_SIZE, BlockHeader, Totals, bytes_at, header, is_sealed};
+use crate::sys::Result;
+use crate::sys::region::Region;
+
+/// What the marks of a header, a block and an end have in common.
+const MARK_START: &[u8] = b"MRK";
+const SEARCH_WINDOW: usize = 64 << 10;
+
+/// A stretch of a data file after its header. Offsets count from the start of that header.
+pub enum Place {
+    /// Where this block should be. Nothing is known of its body.
+    Block(u64, BlockHeader),
+    /// Bytes that have no sound block header, and may have held any number of blocks.
+    Unreadable { offset: u64, len: u64 },
+    /// What the spill should add up to, if that is known, and what is wrong with its end.
+    End { offset: u64, totals: Option<Totals>, fault: Option<String> },
+}
+
+enum Mark {
+    Block(BlockHeader),
+    End(Totals),
+    NextSpill,
+    /// The file has ended.
+    Nothing,
+    Unknown,
+}
+
+pub(super) struct Scan {
+    data: Region,
+    /// Where the next place starts, or after the end, the next spill.
+    pub offset: u64,
+    /// Of the blocks whose headers were sound.
+    seen: Totals,
+    /// Whether a spill that is cut short may have another after it.
+    is_stream: bool,
+    has_ended: bool,
+}
+
+impl Scan {
+    /// `header_len` is unknown if the header is damaged.
+    pub fn new(data: Region, header_len: Option<u64>, is_stream: bool) -> Result<Self> {
+        let mut scan = Self { data, offset: 0, seen: Totals::default(), is_stream, has_ended: false };
+        scan.offset = header_len.map_or_else(|| scan.search(1), Ok)?;
+        Ok(scan)
+    }
+
+    pub fn next_place(&mut self) -> Result<Option<Place>> {
+        if self.has_ended {
+            return Ok(None);
+        }
+        let offset = self.offset;
+        let (len, totals, fault) = match self.mark_at(offset)? {
+            Mark::Block(header) => {
+                self.seen.add(header.totals());
+                self.offset = self.after_block(offset, &header)?;
+                return Ok(Some(Place::Block(offset, header)));
+            }
+            Mark::End(totals) => (END_LEN, Some(totals), None),
+            Mark::Nothing | Mark::NextSpill => (0, None, Some("the spill is cut short")),
+            Mark::Unknown if self.is_damaged_end(offset)? => {
+                (END_LEN, Some(self.seen), Some("the end mark is damaged"))
+            }
+            Mark::Unknown => {
+                self.offset = self.after_damaged_header(offset)?;
+                return Ok(Some(Place::Unreadable { offset, len: self.offset - offset }));
+            }
+        };
+        (self.offset, self.has_ended) = (self.data.len().min(offset + len as u64), true);
+        Ok(Some(Place::End { offset, totals, fault: fault.map(str::to_owned) }))
+    }
+
+    fn mark_at(&self, offset: u64) -> Result<Mark> {
+        let bytes = bytes_at(&self.data, offset, BlockHeader::LONGEST)?;
+        Ok(if bytes.is_empty() {
+            Mark::Nothing
+        } else if bytes.starts_with(header::MAGIC) && bytes.get(..header::FIXED_LEN).is_some_and(is_sealed) {
+            Mark::NextSpill
+        } else {
+            let block = BlockHeader::decode(&bytes).map(Mark::Block);
+            block.or_else(|| Totals::from_end_mark(&bytes).map(Mark::End)).unwrap_or(Mark::Unknown)
+        })
+    }
+
+    fn is_sound_mark(&self, offset: u64) -> Result<bool> {
+        Ok(!matches!(self.mark_at(offset)?, Mark::Unknown | Mark::Nothing))
+    }
+
+    fn is_damaged_end(&self, offset: u64) -> Result<bool> {
+        let bytes = bytes_at(&self.data, offset, END_LEN)?;
+        let is_last = matches!(self.mark_at(offset + END_LEN as u64)?, Mark::Nothing | Mark::NextSpill);
+        Ok(is_last && bytes.starts_with(END_MARK) || bytes.ends_with(&self.seen.end_mark()[END_MARK.len()..]))
+    }
+
+    fn after_block(&self, offset: u64, header: &BlockHeader) -> Result<u64> {
+        let (body_start, end) = (offset + header.encoded_len() as u64, offset + header.block_len());
+        if self.is_sound_mark(end)? || self.checksum(body_start, end)? == Some(header.body_crc) {
+            return Ok(end);
+        }
+        // Bytes may have been lost from the body, and then the next block starts early.
+        self.search(body_start)
+    }
+
+    fn after_damaged_header(&self, offset: u64) -> Result<u64> {
+        match BlockHeader::likely_block_len(&bytes_at(&self.data, offset, BlockHeader::LONGEST)?) {
+            Some(len) if self.is_sound_mark(offset + len)? => Ok(offset + len),
+            _ => self.search(offset + 1),
+        }
+    }
+
+    fn checksum(&self, start: u64, end: u64) -> Result<Option<u32>> {
+        if end > self.data.len() {
+            return Ok(None);
+        }
+        let mut crc = crc32fast::Hasher::new();
+        for at in (start..end).step_by(SEARCH_WINDOW) {
+            crc.update(&bytes_at(&self.data, at, SEARCH_WINDOW.min((end - at) as usize))?);
+        }
+        Ok(Some(crc.finalize()))
+    }
+
+    /// The first mark from `from` on that can be believed, or else the end of the file.
+    fn search(&self, mut from: u64) -> Result<u64> {
+        while from < self.data.len() {
+            let (start, window) = (from, bytes_at(&self.data, from, SEARCH_WINDOW + MARK_START.len() - 1)?);
+            for found in memchr::memmem::find_iter(&window, MARK_START).map(|at| start + at as u64) {
+                if found >= from {
+                    let (is_believed, chain_end) = self.follow(found)?;
+                    if is_believed {
+                        return Ok(found);
+                    }
+                    from = chain_end.max(found + 1);
+                }
+            }
+            from = from.max(start + SEARCH_WINDOW as u64);
+        }
+        Ok(self.data.len())
+    }
+
+    /// Follows headers from `start`. They are the file's own if they lead to its end mark, or go on for longer than
+    /// the block that could have held them. Also returns how far they are known to reach.
+    fn follow(&self, start: u64) -> Result<(bool, u64)> {
+        let (mut last, mut offset, mut blocks) = (start, start, self.seen.blocks);
+        loop {
+            match self.mark_at(offset)? {
+                Mark::Block(_) if offset - start >= BLOCK_SIZE as u64 => return Ok((true, offset)),
+                Mark::Block(header) => (last, offset, blocks) = (offset, offset + header.block_len(), blocks + 1),
+                Mark::End(totals) => {
+                    let is_last = matches!(self.mark_at(offset + END_LEN as u64)?, Mark::Nothing | Mark::NextSpill);
+                    return Ok((is_last && totals.blocks >= blocks, offset + 1));
+                }
+                Mark::NextSpill => return Ok((self.is_stream, offset)),
+                Mark::Nothing | Mark::Unknown => {
+                    let is_long = last > start && offset - start >= BLOCK_SIZE as u64;
+                    return Ok((is_long || self.is_whole_stage_block(start)?, last + 1));
+                }
+            }
+        }
+    }
+
+    /// Whether the block at `offset` is intact and as long as the stages make them, so that no other such holds it.
+    fn is_whole_stage_block(&self, offset: u64) -> Result<bool> {
+        let Mark::Block(header) = self.mark_at(offset)? else { return Ok(false) };
+        let body = (offset + header.encoded_len() as u64, offset + header.block_len());
+        Ok(header.body_len as usize >= BLOCK_SIZE && self.checksum(body.0, body.1)? == Some(header.body_crc))
+    }
+}
