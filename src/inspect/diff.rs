@@ -44,11 +44,13 @@ struct Records<'a> {
     side: Side,
     reading: Reading<'a>,
     cursor: BlockCursor<Region>,
+    /// Refilled when half of it is passed, so that there is always some way to look ahead.
     batch: Batch,
     place: usize,
     /// Copies of the current record that are not yet accounted for. Zero only at the end.
     copies: u64,
     line: Buffer,
+    has_read_all: bool,
 }
 
 impl<'a> Records<'a> {
@@ -69,7 +71,8 @@ impl<'a> Records<'a> {
         };
         let (cursor, batch) = (BlockCursor::new(segment.into_reader()), Batch::new(BATCH_SIZE));
         let reading = Reading::of(set.spec());
-        let mut records = Self { side, reading, cursor, batch, place: 0, copies: 0, line: Buffer::default() };
+        let mut records =
+            Self { side, reading, cursor, batch, place: 0, copies: 0, line: Buffer::default(), has_read_all: false };
         records.pass(0).map(|()| records)
     }
 
@@ -93,17 +96,43 @@ impl<'a> Records<'a> {
             return Ok(());
         }
         self.place += 1;
-        if self.place >= self.batch.places().end {
-            self.batch.advance();
-            self.cursor.fill(&mut self.batch)?;
-            self.place = 1;
+        if 2 * self.place >= self.batch.places().end && !self.has_read_all {
+            self.refill()?;
         }
-        if !self.batch.is_empty() {
+        if self.batch.places().contains(&self.place) {
             self.copies = self.reading.copies(self.entry());
             self.line.clear();
             self.reading.render(self.batch.entry(self.place), &mut self.line)?;
         }
         Ok(())
+    }
+
+    /// Keeps the entries that are not yet passed, and reads more after them unless they fill the batch.
+    fn refill(&mut self) -> Result<()> {
+        let start = self.batch.start(self.place - 1);
+        self.batch.bytes.drop_front(start);
+        self.batch.slots.drain(..self.place - 1);
+        self.batch.slots.iter_mut().for_each(|slot| slot.start -= start);
+        self.place = 1;
+        while !self.batch.is_full() && !self.has_read_all {
+            let before = self.batch.places().end;
+            self.cursor.fill(&mut self.batch)?;
+            self.has_read_all = self.batch.places().end == before;
+        }
+        Ok(())
+    }
+
+    /// How far ahead in this group the other side's record is. Only the rest of the batch is searched.
+    fn distance_to(&self, other: &Self) -> Result<Option<usize>> {
+        let (group_len, mut line) = (self.key().map_or(0, <[u8]>::len), Buffer::default());
+        for place in (self.place + 1..self.batch.places().end).take_while(|&at| self.batch.shared(at) >= group_len) {
+            line.clear();
+            self.reading.render(self.batch.entry(place), &mut line)?;
+            if line[..] == other.line[..] {
+                return Ok(Some(place - self.place));
+            }
+        }
+        Ok(None)
     }
 
     /// Passes every copy of the current record, which may fill several entries.
@@ -142,7 +171,12 @@ pub fn diff(
                 let copies = a.copies.min(b.copies);
                 a.pass(copies).and_then(|()| b.pass(copies)).map(|()| true)?
             }
-            Ordering::Equal => report(a.take_difference()?)? && report(b.take_difference()?)?,
+            // Ties in input order, or states. One more record on a side must not make all the later ones differ.
+            Ordering::Equal => match (a.distance_to(&b)?, b.distance_to(&a)?) {
+                (None, None) => report(a.take_difference()?)? && report(b.take_difference()?)?,
+                (Some(in_a), in_b) if in_b.is_none_or(|in_b| in_a <= in_b) => report(a.take_difference()?)?,
+                _ => report(b.take_difference()?)?,
+            },
             Ordering::Less => report(a.take_difference()?)?,
             Ordering::Greater => report(b.take_difference()?)?,
         };

@@ -42,7 +42,8 @@ impl Salvage {
         let opened: Vec<_> = opened.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         let like = self.like.as_deref().map(|like| settings_of(like, resources)).transpose()?;
         let is_stream = self.output.as_os_str() == "-";
-        let is_folder = !is_stream && (opened.len() > 1 || self.spills.iter().any(|path| path.is_dir()));
+        let is_folder =
+            !is_stream && (opened.iter().flatten().count() > 1 || self.spills.iter().any(|path| path.is_dir()));
         opened.iter().flatten().try_for_each(|remains| self.refuse_replacing(remains, is_folder))?;
         let folder = is_folder.then(|| SpillFolder::create(&self.output, "mr-inspect")).transpose()?;
 

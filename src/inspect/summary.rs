@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::keys::Reading;
-use super::wording::{BAR_WIDTH, bar, ratio};
+use super::wording::{BAR_WIDTH, bar, counted, ratio};
 use crate::spill::{Description, PartitionRow, Spill, Totals};
 use crate::sys::Result;
 
@@ -22,7 +22,7 @@ pub struct Summary<'a> {
     index_bytes: u64,
     #[serde(flatten)]
     totals: Totals,
-    /// How many times larger the records are than the data file.
+    /// How many times larger the records are than their blocks.
     compression: f64,
     /// Those that have records.
     partitions: Vec<Partition>,
@@ -66,7 +66,7 @@ impl<'a> Summary<'a> {
             data_bytes,
             index_bytes,
             totals: spill.totals(),
-            compression: ratio(spill.totals().output_bytes, data_bytes),
+            compression: ratio(spill.totals().output_bytes, spill.whole().data.len()),
             partitions,
         })
     }
@@ -103,7 +103,8 @@ impl fmt::Display for Summary<'_> {
         writeln!(f, "  holds     {}", self.holds())?;
         writeln!(f, "  records   {records} ({})", HumanBytes(output_bytes))?;
         let [data, index] = [self.data_bytes, self.index_bytes].map(HumanBytes);
-        writeln!(f, "  stored    {data} (blocks: {blocks}), compression {:.1} to 1, index {index}", self.compression)?;
+        let (blocks, compression) = (counted(blocks, "block"), self.compression);
+        writeln!(f, "  stored    {data} in {blocks}, compressed {compression:.1} to 1; index {index}")?;
         write!(f, "  {:>9} {:>12} {:>12} {:>12}", "partition", "records", "size", "stored")?;
         let largest = self.partitions.iter().map(|partition| partition.totals.output_bytes).max().unwrap_or(0);
         for Partition { partition, stored_bytes, totals, first_key, last_key } in &self.partitions {

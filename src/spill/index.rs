@@ -16,6 +16,7 @@ use crate::sys::{Context, Result};
 pub const MAGIC: &[u8; 8] = b"MRKINDEX";
 pub const HEADER_LEN: u64 = 20;
 pub const FOOTER_LEN: u64 = 20;
+pub const FOREIGN: &str = "belongs to another spill";
 
 pub fn header(identity: u64) -> Vec<u8> {
     [&MAGIC[..], &VERSION.to_le_bytes(), &identity.to_le_bytes()].concat()
@@ -71,7 +72,7 @@ impl IndexFile {
             return Ok(Err("is damaged or cut short"));
         }
         if bytes_at(&bytes, 0, HEADER_LEN as usize)? != header(identity) {
-            return Ok(Err("belongs to another spill"));
+            return Ok(Err(FOREIGN));
         }
         let footer = bytes_at(&bytes, footer_start, 16)?;
         let (partitions, data_len) = (LE::read_u64(&footer), LE::read_u64(&footer[8..]));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use byteorder::{ByteOrder, LE};
 
 use super::block::END_LEN;
-use super::index::{IndexFile, partition_rows};
+use super::index::{FOREIGN, IndexFile, partition_rows};
 use super::scan::{Place, Scan};
 use super::set::{is_stream, stream_name};
 use super::{BlockHeader, Description, IndexRows, SpillReader, Totals};
@@ -48,12 +48,11 @@ enum Source<'a> {
 }
 
 impl Remains {
-    /// The spills of one argument: a spill, a folder of them, or a stream. The inner error is a file that is missing
-    /// from its folder.
+    /// The spills of one argument: a spill, a folder of them, or a stream. An inner error is one of which nothing is
+    /// left.
     pub fn open_all(argument: &Path, scratch: &Scratch) -> Result<Vec<Result<Self, Flaw>>> {
         if is_stream(argument) {
-            let spills = Self::split(&stream_name(argument), spool(argument, scratch)?, true)?;
-            return Ok(spills.into_iter().map(Ok).collect());
+            return Self::split(&stream_name(argument), spool(argument, scratch)?, true);
         }
         let mut all = Vec::new();
         for path in folder::expected_files(argument)? {
@@ -61,14 +60,14 @@ impl Remains {
                 let cause = "it is missing from its folder".to_owned();
                 all.push(Err(Flaw { file: shown(&path).to_string(), offset: None, cause }));
             } else {
-                all.extend(Self::open(&path)?.into_iter().map(Ok));
+                all.extend(Self::open(&path)?);
             }
         }
         Ok(all)
     }
 
     /// A file with no sound index may be a saved stream of several spills.
-    fn open(path: &Path) -> Result<Vec<Self>> {
+    fn open(path: &Path) -> Result<Vec<Result<Self, Flaw>>> {
         let (name, data) = (shown(path).to_string(), SharedFile::open(path)?);
         let index_path = folder::file_pair(path).1;
         let identity = bytes_at(&data, 16, 8)?.try_into().map_or(0, u64::from_le_bytes);
@@ -77,32 +76,36 @@ impl Remains {
             false => Err("is missing"),
         };
         let mut spills = match index {
-            Ok(index) => vec![Self { index: Some(index), ..Self::new(name, data)? }],
+            Ok(index) => vec![Ok(Self { index: Some(index), ..Self::new(name, data)? })],
             Err(what) => {
                 let mut spills = Self::split(&name, data, false)?;
                 // A damaged header may have lost the identity, and then nothing is known against the index.
-                if spills[0].flaws.is_empty() || !what.starts_with("belongs") {
+                if let Ok(first) = &mut spills[0]
+                    && (first.flaws.is_empty() || what != FOREIGN)
+                {
                     let (file, cause) = (shown(&index_path).to_string(), format!("the index {what}"));
-                    spills[0].flaws.push(Flaw { file, offset: None, cause });
+                    first.flaws.push(Flaw { file, offset: None, cause });
                 }
                 spills
             }
         };
-        spills.iter_mut().for_each(|spill| spill.path = Some(path.into()));
+        spills.iter_mut().flatten().for_each(|spill| spill.path = Some(path.into()));
         Ok(spills)
     }
 
     /// At least one spill. Those after the first have their number in their name.
-    fn split(name: &str, mut rest: Region, is_stream: bool) -> Result<Vec<Self>> {
+    fn split(name: &str, mut rest: Region, is_stream: bool) -> Result<Vec<Result<Self, Flaw>>> {
         let mut spills = Vec::new();
         while spills.is_empty() || !rest.is_empty() {
             let name = if spills.is_empty() { name.to_owned() } else { format!("{name} (spill {})", spills.len() + 1) };
             let mut spill = Self::new(name, rest.clone())?;
-            let mut scan = Scan::new(rest.clone(), spill.header_len, is_stream)?;
-            while scan.next_place()?.is_some() {}
+            let (mut scan, mut has_blocks) = (Scan::new(rest.clone(), spill.header_len, is_stream)?, false);
+            while let Some(place) = scan.next_place()? {
+                has_blocks |= matches!(place, Place::Block(..));
+            }
             spill.data = rest.slice(0..scan.offset);
             rest.skip(scan.offset);
-            spills.push(spill);
+            spills.push(if has_blocks || spill.description.is_some() { Ok(spill) } else { Err(spill.flaws.remove(0)) });
         }
         Ok(spills)
     }

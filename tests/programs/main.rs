@@ -6,6 +6,8 @@ mod aggregate;
 mod cluster;
 mod combine;
 mod damage;
+mod golden;
+mod inspect;
 mod job_control;
 mod job_faults;
 mod jobs;
