@@ -47,7 +47,8 @@ impl Salvage {
         opened.iter().flatten().try_for_each(|remains| self.refuse_replacing(remains, is_folder))?;
         let folder = is_folder.then(|| SpillFolder::create(&self.output, "mr-inspect")).transpose()?;
 
-        let output = match is_stream || is_folder {
+        let output = match is_folder {
+            _ if is_stream => "standard output".to_owned(),
             true => shown(&self.output).to_string(),
             false => shown(&folder::file_pair(&self.output).0).to_string(),
         };

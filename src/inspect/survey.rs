@@ -258,6 +258,8 @@ impl fmt::Display for Loss {
             let key = key.as_ref().map_or("an unknown key".to_owned(), |key| format!("'{key}'"));
             if self.partition.is_some() { key } else { format!("{key} in partition {partition}") }
         };
-        write!(f, ", between {} and {}", edge(&self.from, "the start"), edge(&self.to, "the end"))
+        let whose = if self.partition.is_some() { "its" } else { "the spill's" };
+        let (from, to) = (edge(&self.from, &format!("{whose} start")), edge(&self.to, &format!("{whose} end")));
+        write!(f, ", between {from} and {to}")
     }
 }
