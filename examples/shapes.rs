@@ -55,8 +55,9 @@ fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
                 write!(line, "{host}/{section}/{topic}/item?id={}", random.u64(..1_000_000_000_000))
             })
         }
-        // ID, time, user, country, amount, product.
-        "tsv" => {
+        // ID, time, user, country, amount, product. In CSV, one product in ten needs quotes.
+        "tsv" | "csv" => {
+            let (is_csv, mut is_first) = (name == "csv", true);
             let users = Zipf::new(1_000_000, |_| format!("user{:07}", random.u32(..10_000_000)));
             let countries = Zipf::new(50, |_| word(random, 2..=2).to_uppercase());
             let products = Zipf::new(10_000, |_| word(random, 6..=14));
@@ -64,7 +65,19 @@ fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
                 write!(line, "{}\t2024-{:02}-{:02}", random.u32(..), random.u8(1..=12), random.u8(1..=28))?;
                 write!(line, "T{:02}:{:02}:{:02}\t", random.u8(..24), random.u8(..60), random.u8(..60))?;
                 write!(line, "{}\t{}\t", users.draw(random), countries.draw(random))?;
-                write!(line, "{}.{:02}\t{}", random.u32(..10_000), random.u8(..100), products.draw(random))
+                write!(line, "{}.{:02}\t{}", random.u32(..10_000), random.u8(..100), products.draw(random))?;
+                if is_csv {
+                    let product = line.iter().rposition(|&byte| byte == b'\t').unwrap_or(0) + 1;
+                    line.iter_mut().filter(|byte| **byte == b'\t').for_each(|byte| *byte = b',');
+                    if random.u8(..10) == 0 {
+                        line.insert(product, b'"');
+                        line.extend(b", large\"");
+                    }
+                    if std::mem::take(&mut is_first) {
+                        *line = b"id,time,user,country,amount,product".to_vec();
+                    }
+                }
+                Ok(())
             })
         }
         // About 42 bytes: chromosome, start, end, name, score, strand.
@@ -88,6 +101,40 @@ fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
             })
         }
         "ints" => Box::new(|random, line| write!(line, "{}", random.i64(-9_999_999_999_999..=9_999_999_999_999))),
+        "floats" => Box::new(|random, line| write!(line, "{:.6}e{}", random.f64() * 20.0 - 10.0, random.i32(-20..20))),
+        "versions" => {
+            let packages = Zipf::new(5_000, |_| word(random, 3..=12));
+            Box::new(move |random, line| {
+                let (major, minor, patch) = (random.u8(..12), random.u8(..40), random.u16(..300));
+                write!(line, "{}-{major}.{minor}.{patch}.tar.gz", packages.draw(random))
+            })
+        }
+        // As `du -h` prints them.
+        "sizes" => Box::new(|random, line| {
+            let unit = ["K", "K", "M", "G"][random.usize(..4)];
+            write!(line, "{:.1}{unit}\t./{}/{}", random.f64() * 999.0, word(random, 3..=8), word(random, 4..=12))
+        }),
+        "equal" => Box::new(|_, line| write!(line, "every line of this file is the very same line")),
+        "six" => Box::new(|random, line| {
+            let level = ["debug", "error", "fatal", "info", "trace", "warning"][random.usize(..6)];
+            write!(line, "{level}\t{}\t{}", word(random, 5..=20), random.u32(..))
+        }),
+        "letters" => Box::new(|random, line| write!(line, "{}", random.alphanumeric())),
+        "long" => Box::new(|random, line| write!(line, "{}", word(random, 5_000..=15_000))),
+        "huge" => Box::new(|random, line| write!(line, "{}", word(random, 10_000_000..=10_000_000))),
+        "prefixed" => {
+            let prefix = word(random, 1000..=1000);
+            Box::new(move |random, line| write!(line, "{prefix}{}", random.u64(..)))
+        }
+        "columns" => Box::new(|random, line| {
+            (0..39).try_for_each(|_| write!(line, "{}\t", random.u16(..5000)))?;
+            write!(line, "{}\tend", random.u32(..))
+        }),
+        // Any bytes but newlines.
+        "noise" => Box::new(|random, line| {
+            line.extend((0..random.usize(20..180)).map(|_| random.u8(..)).filter(|&byte| byte != b'\n'));
+            Ok(())
+        }),
         _ => return None,
     })
 }

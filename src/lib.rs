@@ -2,6 +2,8 @@
 
 pub mod cli;
 
+pub mod streaming;
+
 pub mod inspect;
 
 pub mod job;

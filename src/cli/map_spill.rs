@@ -7,9 +7,9 @@ use super::keys::ShuffleFlags;
 use super::resources::ResourceFlags;
 use crate::record::Input;
 use crate::record::split::{self, Split};
+use crate::stage::command::{Command, Role};
 use crate::stage::map::{self, MapSource};
 use crate::sys::Result;
-use crate::sys::command::UserCommand;
 
 /// Run a mapper, then partition and sort its output into spills
 ///
@@ -66,9 +66,9 @@ pub fn main(flags: Flags) -> Result<()> {
         inputs,
         reading,
         split: flags.split,
-        mapper: flags.mapper.map(|script| UserCommand::new("mapper", script)),
+        mapper: flags.mapper.map(|script| Command::new(Role::Mapper, script)),
     };
-    let combiner = flags.combiner.map(|script| UserCommand::new("combiner", script));
+    let combiner = flags.combiner.map(|script| Command::new(Role::Combiner, script));
     let mut resources = flags.resources.resources(None);
     resources.budget.spill_percent = flags.spill_percent;
     let _progress = flags.resources.scratch.progress(&resources, true);

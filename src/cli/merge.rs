@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::resources::{ResourceFlags, parse_fan_in};
+use crate::stage::command::{Command, Role};
 use crate::stage::merge::{self, MergeTask};
 use crate::sys::Result;
-use crate::sys::command::UserCommand;
 
 /// Merge spills into one, partition by partition
 #[derive(clap::Parser)]
@@ -33,7 +33,7 @@ pub struct Flags {
 pub fn main(flags: Flags) -> Result<()> {
     let resources = flags.resources.resources(flags.factor);
     let _progress = flags.resources.scratch.progress(&resources, true);
-    let combiner = flags.combiner.map(|script| UserCommand::new("combiner", script));
+    let combiner = flags.combiner.map(|script| Command::new(Role::Combiner, script));
     merge::run(
         &MergeTask { spills: flags.spills, partition: flags.partition, combiner, output: flags.output },
         &resources,

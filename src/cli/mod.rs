@@ -8,6 +8,7 @@ pub mod merge;
 pub mod reduce;
 pub mod sort;
 pub mod split;
+pub mod streaming;
 pub mod tasktracker;
 
 mod arguments;
@@ -29,13 +30,33 @@ use crate::sys::{Context, Error, Result, cleanup};
 const NEGATIVE: u8 = 1;
 const TROUBLE: u8 = 2;
 
-/// Runs one program.
-pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
+/// A program's command line, with what all of them have in common.
+fn command<Flags: clap::CommandFactory>() -> clap::Command {
     // -V is a way to compare, so --version has no short form.
     let version = clap::Arg::new("version").long("version").action(clap::ArgAction::Version).help("Print version");
     let command = Flags::command().version(env!("CARGO_PKG_VERSION")).disable_version_flag(true);
-    let command = command.arg(version.help_heading(None)).args_override_self(true).infer_long_args(true);
-    let name = command.get_name().to_owned();
+    command.arg(version.help_heading(None)).args_override_self(true).infer_long_args(true)
+}
+
+/// Of every program, for man pages and completions.
+pub fn commands() -> [clap::Command; 10] {
+    [
+        command::<sort::Flags>(),
+        command::<split::Flags>(),
+        command::<map_spill::Flags>(),
+        command::<merge::Flags>(),
+        command::<fetch::Flags>(),
+        command::<reduce::Flags>(),
+        command::<inspect::Flags>(),
+        command::<jobtracker::Flags>(),
+        command::<tasktracker::Flags>(),
+        command::<crate::streaming::flags::Flags>(),
+    ]
+}
+
+/// Sets the process up. Returns a function that prints an error.
+fn start(name: &str) -> impl Fn(&dyn std::fmt::Display) + use<> {
+    let name = name.to_owned();
     let complain = move |message: &dyn std::fmt::Display| {
         _ = std::io::stderr().write_all(format!("{name}: {message}\n").as_bytes())
     };
@@ -48,8 +69,14 @@ pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
     }));
     cleanup::survive_file_size_limit();
     crate::sys::memory::tame_allocator();
+    complain
+}
 
-    match parse(command).and_then(|flags| flags.map_or(Ok(()), main)) {
+/// Runs one program.
+pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
+    let command = command::<Flags>();
+    let (complain, arguments) = (start(command.get_name()), arguments::normalised(&command, std::env::args_os()));
+    match parse(command, arguments).and_then(|flags| flags.map_or(Ok(()), main)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Error::ClosedOutput) => {
             cleanup::die_of(libc::SIGPIPE);
@@ -69,8 +96,7 @@ pub fn run<Flags: clap::Parser>(main: fn(Flags) -> Result<()>) -> ExitCode {
 }
 
 /// Gives nothing if only help was asked for.
-fn parse<Flags: clap::Parser>(mut command: clap::Command) -> Result<Option<Flags>> {
-    let arguments = arguments::normalised(&command, std::env::args_os());
+fn parse<Flags: clap::Parser>(mut command: clap::Command, arguments: Vec<std::ffi::OsString>) -> Result<Option<Flags>> {
     let matches = command.try_get_matches_from_mut(arguments);
     match matches.and_then(|mut matches| Flags::from_arg_matches_mut(&mut matches)) {
         Ok(flags) => Ok(Some(flags)),

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::resources::{ResourceFlags, parse_fan_in};
+use crate::stage::command::{Command, Role};
 use crate::stage::reduce::{self, ReduceTask};
 use crate::sys::Result;
-use crate::sys::command::UserCommand;
 use crate::sys::output::Output;
 
 /// Merge spills, and stream their records through a reducer
@@ -45,7 +45,7 @@ pub fn main(flags: Flags) -> Result<()> {
     let resources = flags.resources.resources(flags.factor);
     let mut output = Output::create(flags.output.as_deref().filter(|path| path.as_os_str() != "-"))?;
     let _progress = flags.resources.scratch.progress(&resources, output.is_file());
-    let reducer = flags.reducer.map(|script| UserCommand::new("reducer", &script));
+    let reducer = flags.reducer.map(|script| Command::new(Role::Reducer, &script));
     let task = ReduceTask { spills: flags.spills, partition: flags.partition, reducer, partial: flags.partial };
     reduce::run(&task, &resources, &mut output)?;
     output.finish()

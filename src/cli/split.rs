@@ -9,9 +9,9 @@ use super::resources::parse_bytes;
 use crate::record::Input;
 use crate::record::split::{Split, list, plan};
 use crate::spec::{Partitioner, Spec};
+use crate::stage::command::{Command, Role};
 use crate::stage::sample::{Grain, Sampler};
 use crate::stage::split;
-use crate::sys::command::UserCommand;
 use crate::sys::output::{Outlet, Output};
 use crate::sys::{Result, shown};
 
@@ -60,7 +60,7 @@ pub fn main(flags: Flags) -> Result<()> {
         reading.framing = split.framing;
         split::cat(split, &reading, &mut output)?;
     } else if let Some(partitions) = flags.sample {
-        let mapper = flags.mapper.map(|script| UserCommand::new("mapper", script));
+        let mapper = flags.mapper.map(|script| Command::new(Role::Mapper, script));
         let sampler =
             Sampler { spec: &spec, mapper: mapper.as_ref(), partitions, grain: Grain::Keys(flags.partition_keys) };
         split::sample(&files, &reading, &sampler)?

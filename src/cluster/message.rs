@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Place;
 use crate::record::Reading;
-use crate::record::split::Split;
-use crate::spill::Compression;
-use crate::stage::task::{Recipe, TaskResult};
+use crate::record::split::{self, FileRange, Split};
+use crate::spec::Framing;
+use crate::stage::task::{Recipe, TaskResult, Tuning};
 use crate::sys::text::Text;
 use crate::transfer::tls::JobKey;
 
@@ -104,7 +104,7 @@ pub struct Setup {
     pub variables: Vec<(Text, Text)>,
     pub slots: Option<usize>,
     pub memory: Option<Memory>,
-    pub compression: Compression,
+    pub tuning: Tuning,
     pub task_timeout: Duration,
     /// How long the jobtracker may be silent. On its own machine there is no limit, since it may only be suspended.
     pub silence: Option<Duration>,
@@ -263,15 +263,21 @@ impl Plan {
         reading: &Reading,
         except: Option<&std::path::Path>,
     ) -> crate::sys::Result<Self> {
-        use crate::record::split;
         let listing = split::list(paths, except)?;
+        Ok(Self::of_splits(split::plan(&listing.files, size, reading)?, listing.skipped))
+    }
+
+    /// A split for each range on this machine. An input of nothing still makes one map.
+    pub fn of_ranges(ranges: &[FileRange], framing: Framing) -> crate::sys::Result<Self> {
+        let groups = ranges.chunks(1).chain(ranges.is_empty().then_some(ranges));
+        Ok(Self::of_splits(split::numbered(groups.map(<[FileRange]>::to_vec).collect(), framing)?, 0))
+    }
+
+    fn of_splits(splits: Vec<Split>, skipped: u64) -> Self {
         let planned = |split: Split| {
             let fingerprints = split.ranges.iter().map(|range| split::fingerprint(&range.path)).collect();
             PlannedSplit { split, host: None, fingerprints }
         };
-        Ok(Self {
-            splits: split::plan(&listing.files, size, reading)?.into_iter().map(planned).collect(),
-            skipped: listing.skipped,
-        })
+        Self { splits: splits.into_iter().map(planned).collect(), skipped }
     }
 }

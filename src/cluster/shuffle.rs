@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use super::message::{AttemptId, MapOutput, News, Resource};
+use super::message::{AttemptId, MapOutput, News, Resource, Setup};
 use super::store::Store;
 use crate::spill::{self, PackedSegment};
 use crate::stage::task::Work;
@@ -20,7 +20,6 @@ use crate::sys::{Context, Error, Result, shown};
 use crate::transfer::tls::{Connection, Dialer};
 use crate::transfer::{Download, Get, Link};
 
-const FETCHERS: usize = 4;
 const TRIES: u32 = 3;
 
 pub struct Shuffle {
@@ -41,6 +40,7 @@ struct State {
     partitions: BTreeMap<u32, Partition>,
     /// Maps that some partition may lack.
     queue: VecDeque<u32>,
+    fetchers: usize,
     /// The host that each busy fetcher is fetching from.
     sources: Vec<usize>,
     /// Hosts whose port we could not reach.
@@ -61,17 +61,21 @@ struct Partition {
 
 impl Shuffle {
     pub fn start(
-        host: usize,
-        maps: u32,
+        setup: &Setup,
         folders: Vec<PathBuf>,
         link: Arc<Link<News, Resource>>,
         store: Arc<Store>,
         dialer: Option<Dialer>,
     ) -> Result<Arc<Self>> {
-        let state =
-            Mutex::new(State { outputs: vec![None; maps as usize], unannounced: maps as usize, ..State::default() });
+        let (host, maps, fetchers) = (setup.host, setup.maps, setup.tuning.copiers);
+        let state = Mutex::new(State {
+            outputs: vec![None; maps as usize],
+            unannounced: maps as usize,
+            fetchers,
+            ..State::default()
+        });
         let shuffle = Arc::new(Self { host, folders, link, store, dialer, state, has_work: Condvar::new() });
-        for _ in 0..if shuffle.dialer.is_some() { FETCHERS } else { 0 } {
+        for _ in 0..if shuffle.dialer.is_some() { fetchers } else { 0 } {
             let fetcher = shuffle.clone();
             spawn(move || Fetcher { shuffle: &fetcher, connection: None }.run())?;
         }
@@ -183,7 +187,7 @@ impl State {
             .collect();
         let need = |host: Option<usize>| {
             let busy = self.sources.iter().filter(|&&source| Some(source) == host).count();
-            FETCHERS * hosts.iter().filter(|&&other| other == host).count() / (busy + 1)
+            self.fetchers * hosts.iter().filter(|&&other| other == host).count() / (busy + 1)
         };
         let place = (0..hosts.len()).rev().max_by_key(|&place| need(hosts[place]))?;
         self.queue.remove(place)

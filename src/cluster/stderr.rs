@@ -34,7 +34,7 @@ impl Stderr {
     /// Takes `GROUP,NAME,N`. Anything else goes to the log, where its writer can see it.
     fn count(&mut self, text: &[u8], secrets: &[(Text, Text)]) -> Option<()> {
         let [group, name, amount] = text.split(|&byte| byte == b',').collect::<Vec<_>>()[..] else { return None };
-        let amount: i64 = str::from_utf8(amount.trim_ascii()).ok()?.parse().ok()?;
+        let amount: i64 = str::from_utf8(amount.trim_ascii_end()).ok()?.parse().ok()?;
         let [group, name] = [group, name].map(|word| excerpt(&hide(word.trim_ascii(), secrets)));
         let is_known = self.counters.get(&group).is_some_and(|names| names.contains_key(&name));
         if group == counter::GROUP

@@ -128,8 +128,7 @@ impl Job {
             key.serve(listener, move |get| store.serve_map_output(get))?;
         }
         let dialer = setup.key.as_ref().map(|key| key.dialer()).transpose()?;
-        let shuffle =
-            Shuffle::start(setup.host, setup.maps, workspace.folders.clone(), link.clone(), store.clone(), dialer)?;
+        let shuffle = Shuffle::start(&setup, workspace.folders.clone(), link.clone(), store.clone(), dialer)?;
 
         let slots = setup.slots.unwrap_or_else(limits::cores);
         let memory = Budget::new(setup.memory.map(|memory| memory.bytes()), Some(1)).memory as u64;
@@ -216,7 +215,7 @@ impl Job {
             memory: self.memory / sharers as u64,
             threads: self.slots.min(limits::cores()).div_ceil(sharers),
             scratch: folders.iter().map(Text::new).collect(),
-            compression: self.setup.compression,
+            tuning: self.setup.tuning,
         };
         let (attempt, folder, events) =
             (Attempt::new(id, self.surroundings.clone()), scratch.join(format!("running-{id}")), self.events.clone());

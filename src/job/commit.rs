@@ -130,6 +130,11 @@ impl<'a> Staging<'a> {
         let (output, parts) = (self.settings.output.path(), self.parts());
         self.check_hops(&journal.history)?;
         let failed = || format!("cannot write {}", shown(output));
+        for (task, winner) in journal.history.winners.iter().filter(|_| self.settings.recipe.drops_empty_parts) {
+            if winner.result.counters.get(counter::GROUP).and_then(|all| all.get(counter::OUTPUT_RECORDS)) == Some(&0) {
+                fs::remove_file(self.part(task.number())).context(failed)?;
+            }
+        }
         File::create(parts.join(SUCCESS)).and_then(|file| file.sync_all()).context(failed)?;
         if let Ok(old) = fs::metadata(output) {
             fs::set_permissions(&parts, old.permissions()).context(failed)?;
@@ -160,11 +165,7 @@ impl<'a> Staging<'a> {
                 !recipe.map_only && keeps_all && recipe.combiner.is_none(),
             ),
             (counter::SHUFFLE_RECORDS, counter::MERGED_RECORDS, true),
-            (
-                counter::MERGED_RECORDS,
-                counter::OUTPUT_RECORDS,
-                !recipe.map_only && keeps_all && recipe.reducer.is_none(),
-            ),
+            (counter::MERGED_RECORDS, counter::OUTPUT_RECORDS, !recipe.map_only && keeps_all && !recipe.reduces()),
         ];
         if let Some((from, to, _)) = hops.into_iter().find(|&(from, to, applies)| applies && total(from) != total(to)) {
             bail!(

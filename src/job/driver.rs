@@ -106,6 +106,7 @@ fn config(server: &Server) -> Config {
         partitions: settings.partitions(),
         attempts: conditions.attempts,
         speculates: conditions.speculates,
+        slow_start: conditions.tuning.slow_start,
         host_timeout: conditions.host_timeout,
     }
 }
@@ -282,7 +283,7 @@ impl Driver<'_> {
                 entry.slots.or(conditions.slots)
             },
             memory: entry.memory.or(conditions.memory),
-            compression: conditions.compression,
+            tuning: conditions.tuning,
             task_timeout: conditions.task_timeout,
             silence: (!matches!(conditions.cluster, Cluster::Local)).then_some(conditions.host_timeout),
             key: self.key.clone(),

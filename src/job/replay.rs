@@ -13,6 +13,7 @@ use crate::bail;
 use crate::cluster::message::{AttemptId, Resource, TaskId};
 use crate::cluster::task_variables;
 use crate::sort::Budget;
+use crate::stage::command::Dialect;
 use crate::stage::copy_bytes;
 use crate::stage::task::{Recipe, Report, Task, Work};
 use crate::sys::output::{Outlet, Output};
@@ -42,13 +43,7 @@ pub fn replay(job: &JobFolder, task: TaskId, prints_input: bool, outlet: &mut dy
             shown(&range.path)
         );
     }
-    let root = std::path::absolute(&scratch::or_default(Vec::new())[0]).context(|| "cannot find $TMPDIR")?;
-    let mut folder = tempfile::Builder::new();
-    let folder = folder
-        .prefix("mrkit-replay.")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-        .tempdir_in(&root);
-    let folder = cleanup::Doomed::new(folder.context(|| format!("cannot write {}", shown(&root)))?.keep());
+    let folder = scratch::private_folder("mrkit-replay.")?;
     let replay = Replay { job, settings, history: History::of(job)?, folder };
 
     let plain = Recipe { codec: None, ..settings.recipe.clone() };
@@ -63,7 +58,12 @@ pub fn replay(job: &JobFolder, task: TaskId, prints_input: bool, outlet: &mut dy
             let folders = (0..settings.splits.len() as u32)
                 .map(|map| replay.map_output(map).map(Text::new))
                 .collect::<Result<_>>()?;
-            let recipe = if prints_input { Recipe { reducer: None, spec: headless, ..plain } } else { plain };
+            let dialect = plain.dialect.clone().map(|dialect| Dialect {
+                output_joint: dialect.reducer_joint.clone(),
+                aggregates: false,
+                ..dialect
+            });
+            let recipe = if prints_input { Recipe { reducer: None, spec: headless, dialect, ..plain } } else { plain };
             replay.run(task, recipe, Work::Reduce { partition, folders, fetched: None }, |_| Ok(()))?
         }
     };
@@ -119,7 +119,7 @@ impl Replay<'_> {
             memory,
             threads: budget.threads,
             scratch,
-            compression: conditions.compression,
+            tuning: conditions.tuning,
         };
         let attempt = AttemptId { task: id, number: self.history.attempts.get(&id).copied().unwrap_or(1) };
         let mut command = task.command(&self.folder.path().join("running"), &self.job.files())?;

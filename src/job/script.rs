@@ -22,7 +22,7 @@ impl Request {
         let part = |number: u32| match recipe.codec {
             None => format!("> {output}/part-{number:05}"),
             Some(OutputCodec::Gzip) => format!("| gzip > {output}/part-{number:05}.gz"),
-            Some(OutputCodec::Zstd) => format!("| zstd > {output}/part-{number:05}.zst"),
+            Some(_) => format!("| zstd > {output}/part-{number:05}.zst"),
         };
         let header = recipe.reading.rule.flags();
         let records =

@@ -8,8 +8,7 @@ use crate::cluster::hosts::Host;
 use crate::cluster::launch::Launcher;
 use crate::cluster::message::{JobFile, Memory, PlannedSplit};
 use crate::cluster::slurm::Allocation;
-use crate::spill::Compression;
-use crate::stage::task::Recipe;
+use crate::stage::task::{Recipe, Tuning};
 use crate::sys::Result;
 use crate::sys::text::Text;
 
@@ -52,7 +51,7 @@ pub struct Conditions {
     pub slots: Option<usize>,
     pub memory: Option<Memory>,
     pub scratch: Vec<Text>,
-    pub compression: Compression,
+    pub tuning: Tuning,
     pub attempts: u32,
     pub task_timeout: Duration,
     pub host_timeout: Duration,

@@ -11,15 +11,20 @@ use super::{control, files};
 use crate::bail;
 use crate::cluster::message::{AttemptId, Plan, TaskId};
 use crate::cluster::task_variables;
+use crate::record::split::FileRange;
 use crate::spec::{Fold, Partitioner};
 use crate::stage::combine;
+use crate::stage::command::Role;
 use crate::stage::sample::{Grain, Sampler};
-use crate::stage::task::{self, Recipe};
+use crate::stage::task::Recipe;
+use crate::sys::command::UserCommand;
 use crate::sys::text::{Text, to_json};
 use crate::sys::{Context, Result, cleanup, shown, stdio};
 
 pub struct Request {
     pub inputs: Vec<PathBuf>,
+    /// If given, there is a map for each of these, and `inputs` are not planned.
+    pub ranges: Option<Vec<FileRange>>,
     pub output: PathBuf,
     /// Its partitions are settled here, unless `has_partitions`.
     pub recipe: Recipe,
@@ -38,6 +43,9 @@ impl Request {
         let mut recipe = self.recipe.clone();
         if recipe.combiner.is_some() {
             combine::check_spec(&recipe.spec)?;
+        }
+        if let Some(ranges) = &self.ranges {
+            return Ok((Plan::of_ranges(ranges, recipe.spec.framing)?, recipe));
         }
         // Where files may be cut depends on their total size and on the header, so they are first listed whole.
         let whole = inputs.plan(u64::MAX / 4, &recipe.reading, &self.output)?;
@@ -66,7 +74,7 @@ impl Request {
     }
 
     /// With `resume`, the latest job with this output is taken up if it is the same job. `warn` hears if it is not.
-    pub fn submit(self, state: &StateFolder, resume: bool, warn: impl Fn(String)) -> Result<JobFolder> {
+    pub fn submit(&self, state: &StateFolder, resume: bool, warn: impl Fn(String)) -> Result<JobFolder> {
         let output = real_path(&self.output)?;
         let with_settings = |job: JobFolder| Some((job.settings().ok()?, job));
         let same_output = resume
@@ -127,7 +135,7 @@ impl Request {
         let (Plan { splits, skipped }, recipe) = self.plan(inputs)?;
 
         // A saved stream has another path in every job, so its contents stand for it.
-        let name = |range: &crate::record::split::FileRange| match inputs.saved.get(&range.path) {
+        let name = |range: &FileRange| match inputs.saved.get(&range.path) {
             Some(sum) => format!("{sum:?} {} {}", range.start, range.end),
             None => range.to_string(),
         };
@@ -167,12 +175,13 @@ impl Request {
         crate::cluster::link_files(&job.files(), folder.path())?;
         let ours = task_variables(&job.id, AttemptId { task: TaskId::Map(0), number: 0 })
             .map(|(name, value)| (Text::new(name), Text::new(value)));
-        let mapper = task::command("mapper", &settings.recipe.mapper).map(|mapper| {
-            self.variables
-                .iter()
-                .chain(&ours)
-                .fold(mapper.in_folder(folder.path().into()), |mapper, (name, value)| mapper.with_variable(name, value))
-        });
+        let prepare = |process: UserCommand| {
+            let variables = self.variables.iter().chain(&ours);
+            variables.fold(process.in_folder(folder.path().into()), |process, (name, value)| {
+                process.with_variable(name, value)
+            })
+        };
+        let mapper = settings.recipe.command(Role::Mapper).map(|mapper| mapper.with(prepare));
         let spec = &settings.recipe.spec;
         inputs.cuts(
             &settings.splits,

@@ -1,10 +1,8 @@
 //! Parses each record once, into an entry.
 
-use twox_hash::XxHash3_64;
-
 use super::layout::Remainder;
 use super::parser::{KeyWriter, Parser, is_unlisted};
-use super::{Aggregator, Batch, Entry, Layout, numeric, text};
+use super::{Aggregator, Batch, Entry, Layout, hadoop_hash, hash_partition, numeric, text};
 use crate::bail;
 use crate::spec::{Aggregate, Key, Partitioner, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
@@ -264,10 +262,12 @@ impl<'a> Encoder<'a> {
                 number.filter(|&number| number < count).ok_or_else(fault)?
             }
             _ if count == 1 => return Ok(()),
-            Partitioner::Hash { .. } => {
-                (XxHash3_64::oneshot(&rest[..hashed_end - prefix.len()]) % u64::from(count)) as u32
+            Partitioner::Hash { .. } => hash_partition(&rest[..hashed_end - prefix.len()], count),
+            Partitioner::Java(how) => {
+                let key = self.parser.key(&self.spec.keys[0], record).unwrap_or(Padded::EMPTY);
+                hadoop_hash::hash(how, key.bytes()) % count
             }
-            Partitioner::Cuts(cuts) => cuts.partition_point(|cut| cut.bytes() <= rest) as u32,
+            Partitioner::Cuts(cuts) => cuts.partition_point(|cut| cut.bytes() <= &*rest) as u32,
         };
         for (byte, shift) in prefix.iter_mut().rev().zip((0..32).step_by(8)) {
             *byte = (partition >> shift) as u8;

@@ -13,9 +13,12 @@ mod entry;
 mod explain;
 mod fields;
 mod general;
+mod hadoop_hash;
+mod hadoop_order;
 mod json;
 mod layout;
 mod locale;
+mod membership;
 mod numeric;
 mod parser;
 mod text;
@@ -28,6 +31,7 @@ pub use entry::{Entry, put_length, take_length};
 pub use explain::explain;
 pub use layout::Layout;
 pub use locale::Locale;
+pub use membership::{LeadingKeys, Membership, hash_partition};
 
 use crate::sys::bytes::Padded;
 

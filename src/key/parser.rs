@@ -6,7 +6,7 @@ use super::cells::Cells;
 use super::collation::Workspace;
 use super::decimal::Decimal;
 use super::fields::Fields;
-use super::{Locale, general, invert, numeric, text, version};
+use super::{Locale, general, hadoop_order, invert, numeric, text, version};
 use crate::spec::{Format, Key, Order, Spec};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
@@ -207,6 +207,7 @@ fn encode_any(key: &Key, field: Padded, out: &mut Buffer) {
         Order::Text => return text::encode(field, flip, out),
         Order::Numeric => return numeric::encode(field, flip, out),
         Order::Human => return numeric::encode_human(field, flip, out),
+        Order::KeyFields => key.key_fields.iter().for_each(|fields| hadoop_order::encode(fields, field, out)),
         Order::Month => out.push(text::month(field)),
         Order::General => general::encode(field.bytes(), out),
         Order::Version => version::encode(field, out),

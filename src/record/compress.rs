@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use serde::{Deserialize, Serialize};
 
+use super::BlockCodec;
 use crate::sys::output::Outlet;
 use crate::sys::{Context, Result};
 
@@ -23,6 +24,10 @@ pub enum OutputCodec {
     /// As BGZF, which is gzip that tabix can index.
     Gzip,
     Zstd,
+    /// The rest are for Hadoop's jobs. This is one zlib stream.
+    Deflate,
+    Bzip2,
+    Blocks(BlockCodec),
 }
 
 impl OutputCodec {
@@ -30,6 +35,10 @@ impl OutputCodec {
         match self {
             Self::Gzip => ".gz",
             Self::Zstd => ".zst",
+            Self::Deflate => ".deflate",
+            Self::Bzip2 => ".bz2",
+            Self::Blocks(BlockCodec::Snappy) => ".snappy",
+            Self::Blocks(BlockCodec::Lz4) => ".lz4",
         }
     }
 
@@ -43,6 +52,16 @@ impl OutputCodec {
         let mut out = Vec::new();
         match self {
             Self::Gzip => piece.chunks(BGZF_BLOCK).try_for_each(|block| bgzf_block(block, &mut out)).map(|()| out),
+            Self::Deflate => {
+                // A flush ends on a byte and leaves the stream open, so the next piece can follow.
+                let mut encoder = flate2::write::DeflateEncoder::new(out, flate2::Compression::default());
+                encoder.write_all(piece).and_then(|()| encoder.flush()).map(|()| std::mem::take(encoder.get_mut()))
+            }
+            Self::Bzip2 => {
+                let mut encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::new(4));
+                encoder.write_all(piece).and_then(|()| encoder.finish())
+            }
+            Self::Blocks(codec) => codec.compress(piece),
             Self::Zstd => {
                 let mut compressor = zstd::bulk::Compressor::new(0)?;
                 compressor.include_checksum(true)?;
@@ -51,10 +70,19 @@ impl OutputCodec {
         }
     }
 
-    /// An empty BGZF block marks the end of the file.
-    fn ending(self) -> io::Result<Vec<u8>> {
+    fn beginning(self) -> &'static [u8] {
+        if self == Self::Deflate { b"\x78\x9c" } else { b"" }
+    }
+
+    /// Both BGZF and deflate end in an empty block.
+    fn ending(self, adler: u32) -> io::Result<Vec<u8>> {
         let mut out = Vec::new();
-        if self == Self::Gzip { bgzf_block(&[], &mut out).map(|()| out) } else { Ok(out) }
+        match self {
+            Self::Gzip => bgzf_block(&[], &mut out)?,
+            Self::Deflate => out.extend([3, 0].into_iter().chain(adler.to_be_bytes())),
+            _ => {}
+        }
+        Ok(out)
     }
 }
 
@@ -80,12 +108,20 @@ pub fn compressing(
 ) -> Result<()> {
     let Some(codec) = codec else { return fill(outlet) };
     let threads = threads.min(memory / 8 / MEMORY_PER_THREAD).max(1);
-    let mut compressor = Compressor { codec, threads, outlet, piece: Vec::new(), working: VecDeque::new() };
+    outlet.write(codec.beginning())?;
+    let mut compressor = Compressor {
+        codec,
+        threads,
+        outlet,
+        adler: adler2::Adler32::new(),
+        piece: Vec::new(),
+        working: VecDeque::new(),
+    };
     fill(&mut compressor)?;
     // Even an empty piece, so that an empty output is a valid file.
     compressor.start_piece()?;
     compressor.write_until(0)?;
-    compressor.outlet.write(&codec.ending().context(|| "cannot compress")?)
+    compressor.outlet.write(&codec.ending(compressor.adler.checksum()).context(|| "cannot compress")?)
 }
 
 struct Compressor<'a> {
@@ -93,6 +129,7 @@ struct Compressor<'a> {
     threads: usize,
     outlet: &'a mut dyn Outlet,
     piece: Vec<u8>,
+    adler: adler2::Adler32,
     working: VecDeque<JoinHandle<io::Result<Vec<u8>>>>,
 }
 
@@ -100,6 +137,9 @@ impl Compressor<'_> {
     fn start_piece(&mut self) -> Result<()> {
         self.write_until(self.threads - 1)?;
         let (codec, piece) = (self.codec, std::mem::take(&mut self.piece));
+        if codec == OutputCodec::Deflate {
+            self.adler.write_slice(&piece);
+        }
         self.working.push_back(
             thread::Builder::new().spawn(move || codec.compress(&piece)).context(|| "cannot start a thread")?,
         );

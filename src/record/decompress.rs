@@ -2,7 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use flate2::bufread::GzDecoder;
+use flate2::bufread::{GzDecoder, ZlibDecoder};
+
+use super::BlockCodec;
 
 /// How many bytes [`Codec::recognise`] wants.
 pub const SIGNATURE_LEN: usize = 10;
@@ -14,6 +16,9 @@ pub enum Codec {
     Bzip2,
     Xz,
     Lz4,
+    /// These two have no signature, and are read only for Hadoop's jobs.
+    Zlib,
+    Blocks(BlockCodec),
 }
 
 impl Codec {
@@ -35,13 +40,28 @@ impl Codec {
         }
     }
 
+    /// Hadoop goes by a file's name, never by what is in it.
+    pub fn of_suffix(path: &std::path::Path) -> Option<Self> {
+        Some(match path.extension()?.to_str()? {
+            "gz" => Self::Gzip,
+            "zst" => Self::Zstd,
+            "bz2" => Self::Bzip2,
+            "deflate" => Self::Zlib,
+            "snappy" => Self::Blocks(BlockCodec::Snappy),
+            "lz4" => Self::Blocks(BlockCodec::Lz4),
+            _ => return None,
+        })
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Gzip => "gzip",
             Self::Zstd => "zstd",
             Self::Bzip2 => "bzip2",
             Self::Xz => "xz",
-            Self::Lz4 => "lz4",
+            Self::Lz4 | Self::Blocks(BlockCodec::Lz4) => "lz4",
+            Self::Zlib => "deflate",
+            Self::Blocks(BlockCodec::Snappy) => "snappy",
         }
     }
 
@@ -55,6 +75,8 @@ impl Codec {
                 decoder.window_log_max(31)?;
                 Box::new(decoder)
             }
+            Self::Zlib => Box::new(ZlibStreams(Some(ZlibDecoder::new(raw)))),
+            Self::Blocks(codec) => Box::new(codec.decoder(raw)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new(raw, true)),
             Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(raw))),
@@ -77,6 +99,23 @@ impl<R: BufRead> Read for GzipMembers<R> {
             }
             let has_more = !member.get_mut().fill_buf()?.is_empty();
             self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
+/// `ZlibDecoder` stops after the first.
+struct ZlibStreams<R>(Option<ZlibDecoder<R>>);
+
+impl<R: BufRead> Read for ZlibStreams<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        while let Some(stream) = &mut self.0 {
+            match stream.read(bytes)? {
+                0 if !bytes.is_empty() => {}
+                count => return Ok(count),
+            }
+            let has_more = !stream.get_mut().fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|stream| ZlibDecoder::new(stream.into_inner()));
         }
         Ok(0)
     }

@@ -118,6 +118,15 @@ impl Input {
         Ok(Source { codec, reader, ..Source::plain(name, io::empty()) })
     }
 
+    /// Decompresses by the file's name. An empty file is empty whatever that is.
+    pub(super) fn open_by_suffix<'a>(&self, progress: &'a Counter) -> Result<Source<'a>> {
+        let source = self.open(false, progress)?;
+        let is_empty = matches!(self, Self::Range(range) | Self::Piped(range) if range.len() == 0);
+        let Some(codec) = Codec::of_suffix(self.path()).filter(|_| !is_empty) else { return Ok(source) };
+        let reader = codec.decoder(source.reader).context(|| format!("cannot read {}", source.name))?;
+        Ok(Source { codec: Some(codec), reader, ..source })
+    }
+
     fn open_raw(&self, name: &str) -> io::Result<Box<dyn Read + Send>> {
         let name = name.to_owned();
         Ok(match self {

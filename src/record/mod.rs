@@ -4,6 +4,8 @@ mod chunks;
 mod compress;
 mod decompress;
 mod framing;
+mod hadoop_blocks;
+pub mod hadoop_lines;
 mod header;
 mod heading;
 mod input;
@@ -13,7 +15,9 @@ pub mod split;
 
 pub use chunks::{Chunks, Origin};
 pub use compress::{OutputCodec, compressing};
+pub use decompress::Codec;
 pub use framing::Scanner;
+pub use hadoop_blocks::BlockCodec;
 pub use header::{Header, HeaderRule};
 pub use input::{Input, Source};
 pub use quotes::Row;

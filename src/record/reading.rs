@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::hadoop_lines::InputFormat;
 use super::header::{Header, HeaderRule};
 use super::heading::{self, Search, are_same_names, places_of};
 use super::{Input, Source};
@@ -25,6 +26,7 @@ pub struct Reading {
     /// The columns that are wanted by name.
     names: Vec<String>,
     pub first: Option<Header>,
+    hadoop_format: Option<InputFormat>,
 }
 
 impl Reading {
@@ -43,7 +45,12 @@ impl Reading {
             separator: spec.separator,
             names: columns.filter(|column| column.place.is_none()).map(|column| column.name.clone()).collect(),
             first: None,
+            hadoop_format: None,
         }
+    }
+
+    pub fn in_hadoop_format(self, format: InputFormat) -> Self {
+        Self { hadoop_format: Some(format), ..self }
     }
 
     pub fn has_header(&self) -> bool {
@@ -97,6 +104,11 @@ impl Reading {
 
     /// Opens an input at its first record.
     pub fn open<'a>(&self, input: &Input, progress: &'a Counter) -> Result<Source<'a>> {
+        if let (Some(format), Input::Range(range) | Input::Piped(range)) = (&self.hadoop_format, input) {
+            let mut source = input.open_by_suffix(progress)?;
+            source.reader = Box::new(format.reader(source.reader, range.start));
+            return Ok(source);
+        }
         let mut source = input.open(!self.keeps_compressed, progress)?;
         match input {
             Input::Opened(..) => {}

@@ -41,7 +41,30 @@ fn stamp(status: &fs::Metadata) -> u32 {
 }
 
 impl FileRange {
-    #[expect(clippy::len_without_is_empty, reason = "no range is empty")]
+    /// Of a regular file.
+    pub fn whole(path: &Path) -> Result<Self> {
+        let failed = || format!("cannot read {}", shown(path));
+        let status = fs::metadata(path).context(failed)?;
+        // Files under /proc say that they are empty.
+        if !status.is_file()
+            || (status.len() == 0 && File::open(path).and_then(|file| file.read_at(&mut [0], 0)).context(failed)? > 0)
+        {
+            bail!("{} is not a regular file, so it cannot be split; save it to one first", shown(path));
+        }
+        let folder = fs::canonicalize(crate::sys::stdio::folder_of(path)).context(failed)?;
+        Ok(Self {
+            path: folder.join(path.file_name().unwrap_or_default()),
+            start: 0,
+            end: status.len(),
+            stamp: stamp(&status),
+        })
+    }
+
+    pub fn part(&self, extent: std::ops::Range<u64>) -> Self {
+        Self { start: extent.start, end: extent.end, ..self.clone() }
+    }
+
+    #[expect(clippy::len_without_is_empty, reason = "an empty range is no special case")]
     pub fn len(&self) -> u64 {
         self.end - self.start
     }
@@ -179,6 +202,11 @@ pub fn plan(files: &[PathBuf], size: u64, reading: &Reading) -> Result<Vec<Split
             groups.last_mut().expect("starts with one").push(range);
         }
     }
+    numbered(groups, framing)
+}
+
+/// A plan with a split for each group of ranges.
+pub fn numbered(groups: Vec<Vec<FileRange>>, framing: Framing) -> Result<Vec<Split>> {
     let mut splits: Vec<_> =
         groups.into_iter().map(|ranges| Split { plan: 0, number: 1, count: 1, framing, ranges }).collect();
     number(&mut splits.iter_mut().collect::<Vec<_>>())?;
@@ -203,23 +231,11 @@ fn header_len(path: &Path, reading: &Reading) -> Result<u64> {
 
 /// The first range has all of the header.
 fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> {
-    let unsplittable = || {
-        Error::trouble(format!("{} is not a regular file, so it cannot be split; save it to one first", shown(path)))
-    };
-    if !fs::metadata(path)?.is_file() {
-        return Err(unsplittable().into());
-    }
-    let file = File::open(path)?;
-    let status = file.metadata()?;
-    let len = status.len();
-    let mut signature = [0; SIGNATURE_LEN];
+    let whole = FileRange::whole(path)?;
+    let (file, len, mut signature) = (File::open(path)?, whole.len(), [0; SIGNATURE_LEN]);
     let got = file.read_at(&mut signature, 0)?;
-    if got > 0 && len == 0 {
-        return Err(unsplittable().into());
-    }
     let size = if Codec::recognise(&signature[..got]).is_some() { len } else { size };
 
-    let path = fs::canonicalize(crate::sys::stdio::folder_of(path))?.join(path.file_name().unwrap_or_default());
     let mut ranges = Vec::new();
     let mut start = 0;
     while start < len {
@@ -228,10 +244,10 @@ fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> 
         let end = if is_last {
             len
         } else {
-            let first_record = if start == 0 { header_len(&path, reading)? } else { start };
+            let first_record = if start == 0 { header_len(path, reading)? } else { start };
             record_end(&file, first_record, first_record.max(start + size - 1), reading.framing)?.min(len)
         };
-        ranges.push(FileRange { path: path.clone(), start, end, stamp: stamp(&status) });
+        ranges.push(whole.part(start..end));
         start = end;
     }
     Ok(ranges)

@@ -112,6 +112,8 @@ impl<'a> Rows<'a> {
 impl Sink for Rows<'_> {
     fn push(&mut self, entry: Entry, _: usize) -> Result<()> {
         match entry.key.bytes().get(entry.head) {
+            // After a salvage, a value may have lost its group.
+            Some(_) if entry.key.bytes()[..entry.head] != *self.group => {}
             Some(&column) => self.distinct.get_mut(usize::from(column)).into_iter().for_each(|count| *count += 1),
             None => {
                 self.end_group()?;

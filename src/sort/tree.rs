@@ -99,7 +99,7 @@ impl<'a> Merge<'a> {
             cursor.fill(batch)?;
             *place = if start { below(batch, &self.range.lower) } else { 1 };
             let end = match &self.range.upper {
-                Some(upper) if batch.key_in(batch.last_slot()).bytes() >= upper => below(batch, upper),
+                Some(upper) if batch.key_in(batch.last_slot()).bytes() >= &upper[..] => below(batch, upper),
                 _ => batch.slots.len(),
             };
             *is_last = batch.is_empty() || end < batch.slots.len();

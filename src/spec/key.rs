@@ -24,6 +24,9 @@ pub struct Key {
     /// With the order [`Order::Listed`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ranking: Option<Ranking>,
+    /// With the order [`Order::KeyFields`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_fields: Option<super::KeyFields>,
 }
 
 /// The values that a key may have, and the order that they go in.
@@ -77,6 +80,8 @@ pub enum Order {
     /// By a hash of the key after this salt.
     Random([u8; 16]),
     Listed,
+    /// As Hadoop's `KeyFieldBasedComparator` has it.
+    KeyFields,
 }
 
 /// Which bytes of a key take part in comparisons.
@@ -147,8 +152,16 @@ impl Key {
             }
         }
         let (order, filter) = (options.order()?, options.filter());
-        let key =
-            Self { start, end, order, fold_case: options.has('f'), filter, reverse: options.has('r'), ranking: None };
+        let key = Self {
+            start,
+            end,
+            order,
+            fold_case: options.has('f'),
+            filter,
+            reverse: options.has('r'),
+            ranking: None,
+            key_fields: None,
+        };
         if !key.is_valid() {
             bail!("invalid key '{}'; fields and bytes are counted from 1", shown(text));
         }

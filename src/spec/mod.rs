@@ -1,12 +1,14 @@
 //! The plain data that describes a sort. A spill's header stores it, so later stages need no repeated flags.
 
 mod aggregate;
+mod hadoop;
 mod key;
 mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::Aggregate;
+pub use hadoop::{FieldRange, JavaHash, KEY_END, KeyFields};
 pub use key::{Filter, Key, KeyEdge, KeyOptions, Order, Ranking};
 pub use table::{Column, Format, Table, plain_name};
 
@@ -86,6 +88,8 @@ pub enum Partitioner {
     Cuts(Vec<Text>),
     /// By the number in this field.
     Field(usize),
+    /// As Hadoop does, by the text of the first key.
+    Java(JavaHash),
 }
 
 impl Spec {
@@ -149,6 +153,7 @@ impl Spec {
                     self.keys.len()
                 )
             }
+            Partitioner::Java(_) if self.keys.is_empty() => bail!("there is no key to partition by"),
             Partitioner::Cuts(cuts) if cuts.len() + 1 != self.partitions as usize || !cuts.is_sorted() => {
                 bail!("{} cuts in rising order make {} partitions; leave out --partitions", cuts.len(), cuts.len() + 1)
             }
@@ -223,6 +228,7 @@ impl std::fmt::Display for Spec {
         match self.partitioner {
             Partitioner::Hash { keys: 1 } => Ok(()),
             Partitioner::Hash { keys } => write!(f, " --partition-keys {keys}"),
+            Partitioner::Java(_) => write!(f, " # partitioned as in Hadoop"),
             Partitioner::Cuts(_) => write!(f, " --cuts cuts"),
             Partitioner::Field(field) => write!(f, " --partition-field {}", quoted(&self.field_name(field))),
         }

@@ -8,6 +8,7 @@ use std::io::{BufReader, Read};
 
 use twox_hash::XxHash3_64;
 
+use super::command::Command;
 use super::{Counting, SPILL_FORM, counter};
 use crate::bail;
 use crate::key::{Batch, Entry};
@@ -16,7 +17,6 @@ use crate::sort::{Engine, Sorter};
 use crate::spec::{Fold, Spec, Ties};
 use crate::spill::{self, SpillReader, Step};
 use crate::sys::bytes::Buffer;
-use crate::sys::command::UserCommand;
 use crate::sys::counters::Counters;
 use crate::sys::error::excerpt;
 use crate::sys::output::{Outlet, Store};
@@ -35,7 +35,7 @@ pub fn check_spec(spec: &Spec) -> Result<()> {
 /// Combines the blocks that `produce` writes into `blocks`. `engine` has the memory for sorting the result.
 pub fn combine(
     engine: Engine,
-    combiner: &UserCommand,
+    combiner: &Command,
     produce: impl FnOnce(&mut dyn Outlet) -> Result<()> + Send,
     blocks: &mut dyn Outlet,
 ) -> Result<()> {
@@ -60,7 +60,7 @@ pub fn combine(
         engine.counters.tally(counter::COMBINE_INPUT_RECORDS, input.records);
         Ok(())
     };
-    let consume = |output| {
+    let consume = |output: &mut (dyn Read + Send)| {
         sorter.absorb(Chunks::of_source(engine.spec.framing, Source::plain("the combiner's output", output)), true)
     };
     combiner.pipe_through(feed, consume)?;
@@ -72,7 +72,7 @@ pub fn combine(
     let mut keys = BufReader::new(key_list.chain(&unwritten_keys[..]));
     let check = |entry: Entry, is_new_key: bool| {
         let mut key = [0; 8];
-        while is_new_key && key != key_hash(entry) {
+        while is_new_key && !combiner.is_hadoops() && key != key_hash(entry) {
             if keys_left == 0 {
                 let record = excerpt(&engine.layout.record(entry));
                 bail!(

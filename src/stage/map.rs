@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::combine::{self, combine};
+use super::command::Command;
 use super::{Counting, SPILL_FORM, counter};
 use crate::bail;
 use crate::record::split::Split;
@@ -13,7 +14,6 @@ use crate::spec::Spec;
 use crate::spill::folder::SpillFolder;
 use crate::spill::holding::{Holding, Id, Outcome};
 use crate::spill::{Description, SpillFiles};
-use crate::sys::command::UserCommand;
 use crate::sys::counters::Counters;
 use crate::sys::output::Outlet;
 use crate::sys::{Result, limits};
@@ -26,7 +26,7 @@ pub struct MapSource {
     pub reading: Reading,
     /// The split that `inputs` are. Without one, they count as the only split of a plan of their own.
     pub split: Option<Split>,
-    pub mapper: Option<UserCommand>,
+    pub mapper: Option<Command>,
 }
 
 impl MapSource {
@@ -37,7 +37,7 @@ impl MapSource {
         let Some(mapper) = &self.mapper else {
             return absorb(Chunks::of_inputs(reading, &self.inputs, progress), true).map(|()| 0);
         };
-        let mapper = mapper.clone().with_variable("MR_HEADER", reading.last_header_line());
+        let mapper = mapper.with(|process| process.with_variable("MR_HEADER", reading.last_header_line()));
         let mut crc = crc32fast::Hasher::new();
         // A mapper never spans files, so that MR_INPUT_FILE is right for every record.
         for (number, input) in (1..).zip(&self.inputs) {
@@ -50,10 +50,13 @@ impl MapSource {
                 counters.tally(counter::MAP_INPUT_RECORDS, counted.records);
                 fed
             };
-            mapper.clone().with_variable("MR_INPUT_FILE", input.path()).pipe_through(feed, |output| {
-                let output = reading.numbering(Source::plain("the mapper's output", Summed(output, &mut crc)));
-                absorb(Chunks::of_source(framing, output), number == self.inputs.len())
-            })?;
+            mapper.with(|process| process.with_variable("MR_INPUT_FILE", input.path())).pipe_through(
+                feed,
+                |output| {
+                    let output = reading.numbering(Source::plain("the mapper's output", Summed(output, &mut crc)));
+                    absorb(Chunks::of_source(framing, output), number == self.inputs.len())
+                },
+            )?;
         }
         Ok(crc.finalize())
     }
@@ -76,7 +79,7 @@ impl<R: Read> Read for Summed<'_, R> {
 
 struct Map<'a> {
     source: &'a MapSource,
-    combiner: Option<&'a UserCommand>,
+    combiner: Option<&'a Command>,
     engine: Engine<'a>,
     /// The size of the map's output, if it is known.
     size: Option<u64>,
@@ -89,7 +92,7 @@ struct Map<'a> {
 pub fn run(
     source: &MapSource,
     spec: &Spec,
-    combiner: Option<&UserCommand>,
+    combiner: Option<&Command>,
     output: &Path,
     resources: &Resources,
 ) -> Result<u32> {

@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
+use super::command::Command;
 use super::{SPILL_FORM, combine};
 use crate::bail;
 use crate::sort::{Engine, Resources};
 use crate::spec::Ties;
 use crate::spill::{Description, Spill, SpillFiles, SpillSet, folder};
 use crate::sys::Result;
-use crate::sys::command::UserCommand;
 
 pub struct MergeTask {
     pub spills: Vec<PathBuf>,
     pub partition: Option<u32>,
-    pub combiner: Option<UserCommand>,
+    pub combiner: Option<Command>,
     /// The new spill's name, or `-` for standard output.
     pub output: PathBuf,
 }

@@ -1,8 +1,10 @@
 //! The five stages of a job, each a function from its settings to its files.
 
 pub mod combine;
+pub mod command;
 pub mod counter;
 pub mod fetch;
+mod hadoop_aggregate;
 pub mod map;
 pub mod merge;
 pub mod part;

@@ -2,19 +2,19 @@
 
 use std::path::PathBuf;
 
+use super::command::Command;
 use super::{Counting, counter};
 use crate::sort::{Engine, Form, Resources};
 use crate::spec::Ties;
 use crate::spill::{Segment, SpillSet};
 use crate::sys::Result;
-use crate::sys::command::UserCommand;
 use crate::sys::output::Outlet;
 
 pub struct ReduceTask {
     pub spills: Vec<PathBuf>,
     /// Without one, every partition that the spills hold, in turn.
     pub partition: Option<u32>,
-    pub reducer: Option<UserCommand>,
+    pub reducer: Option<Command>,
     /// Whether splits may be missing or doubled.
     pub partial: bool,
 }
@@ -49,17 +49,20 @@ pub(super) fn reduce_partition(
     engine: Engine,
     partition: u32,
     segments: Vec<Segment>,
-    reducer: Option<&UserCommand>,
+    reducer: Option<&Command>,
     outlet: &mut dyn Outlet,
 ) -> Result<()> {
     let Some(reducer) = reducer else { return engine.merge(segments, Form::Records, outlet) };
+    if reducer.is_hadoops() && segments.iter().all(|segment| segment.totals.records == 0) {
+        return Ok(());
+    }
     let feed = |input: &mut dyn Outlet| {
         let mut input = Counting::new(input, engine.spec.output_framing());
         let fed = engine.merge(segments, Form::Records, &mut input);
         engine.counters.tally(counter::REDUCER_INPUT_RECORDS, input.records);
         fed
     };
-    let reducer = reducer.clone().with_variable("MR_PARTITION", partition.to_string());
+    let reducer = reducer.with(|process| process.with_variable("MR_PARTITION", partition.to_string()));
     reducer.pipe_through(feed, |output| super::copy_bytes(output, "the reducer's output", outlet))
 }
 

@@ -1,11 +1,11 @@
 //! Chooses cut keys from a sample of the mapper's output. The sample depends on the input alone.
 
+use super::command::Command;
 use crate::key::{Batch, Encoder, Layout, Position, cuts};
 use crate::record::split::FileRange;
 use crate::record::{Chunks, Source};
 use crate::spec::{Fold, Spec};
 use crate::sys::bytes::{Buffer, Padded};
-use crate::sys::command::UserCommand;
 use crate::sys::text::Text;
 use crate::sys::{Error, Result};
 
@@ -30,7 +30,7 @@ pub struct Cut {
 
 pub struct Sampler<'a> {
     pub spec: &'a Spec,
-    pub mapper: Option<&'a UserCommand>,
+    pub mapper: Option<&'a Command>,
     pub partitions: u32,
     pub grain: Grain,
 }
@@ -55,7 +55,8 @@ impl Sampler<'_> {
             match self.mapper {
                 None => take(Source::plain("a sample", &records[..]))?,
                 Some(mapper) => {
-                    let mapper = mapper.clone().with_variable("MR_INPUT_FILE", &ranges[index].path).silenced();
+                    let mapper =
+                        mapper.with(|process| process.with_variable("MR_INPUT_FILE", &ranges[index].path).silenced());
                     // It may fail on a sample only, as grep does. If it fails on the real input, its task says so.
                     let ran = mapper.pipe_through(
                         |input| input.write(&records),

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
+use super::command::{Command, Dialect, Role};
 use super::map::{self, MapSource};
 use super::merge::{self, MergeTask};
 use super::part::{self, PartSum};
@@ -20,16 +21,14 @@ use crate::record::{Input, OutputCodec, Reading};
 use crate::sort::{Budget, Engine, Resources};
 use crate::spec::{Fold, Spec};
 use crate::spill::{Compression, PackedSegment, SpillSet};
-use crate::sys::command::UserCommand;
 use crate::sys::counters::{Counters, PIPE_ACTIVITY};
+use crate::sys::output::Outlet;
 use crate::sys::region::SharedFile;
 use crate::sys::scratch::Scratch;
 use crate::sys::text::{Text, to_json};
 use crate::sys::{Context, Error, Result, cleanup, shown};
 
-/// A map merges its spills if it has this many and they combine, as Hadoop does.
-const SPILLS_WORTH_COMBINING: usize = 3;
-/// It also does with more than this, which would widen the merge of every reduce.
+/// A map with more spills than this merges them, since they would widen the merge of every reduce.
 const MOST_SPILLS: usize = 16;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
@@ -45,6 +44,54 @@ pub struct Recipe {
     /// Each map's output is a part, unsorted.
     pub map_only: bool,
     pub codec: Option<OutputCodec>,
+    pub dialect: Option<Dialect>,
+    pub drops_empty_parts: bool,
+}
+
+impl Recipe {
+    pub fn command(&self, role: Role) -> Option<Command> {
+        let script = match role {
+            Role::Mapper => &self.mapper,
+            Role::Combiner => &self.combiner,
+            Role::Reducer => &self.reducer,
+        };
+        script.as_ref().map(|script| Command::new(role, script).speaking(self.dialect.clone()))
+    }
+
+    /// Whether a part may have other records than its partition.
+    pub fn reduces(&self) -> bool {
+        self.reducer.is_some() || self.dialect.as_ref().is_some_and(|dialect| dialect.aggregates)
+    }
+}
+
+/// Settings that change how fast a job runs, and never its output.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Tuning {
+    pub compression: Compression,
+    /// Each task's, if that is less than its share of the host's.
+    pub task_memory: Option<u64>,
+    pub spill_percent: u8,
+    pub fan_in: Option<usize>,
+    /// A map merges its spills if it has this many and they combine.
+    pub spills_to_combine: usize,
+    /// How many fetches a host has going at once.
+    pub copiers: usize,
+    /// The share of the maps that must be done before any fetch.
+    pub slow_start: f32,
+}
+
+impl Tuning {
+    pub fn new(compression: Compression) -> Self {
+        Self {
+            compression,
+            task_memory: None,
+            spill_percent: 100,
+            fan_in: None,
+            spills_to_combine: 3,
+            copiers: 4,
+            slow_start: 0.0,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,7 +103,7 @@ pub struct Task {
     pub memory: u64,
     pub threads: usize,
     pub scratch: Vec<Text>,
-    pub compression: Compression,
+    pub tuning: Tuning,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,7 +175,9 @@ fn report_progress(counters: &Counters) {
 
 impl Task {
     fn run(&self, counters: Arc<Counters>) -> Result<TaskResult> {
-        let budget = Budget { compression: self.compression, ..Budget::new(Some(self.memory), Some(self.threads)) };
+        let Tuning { compression, task_memory, spill_percent, fan_in, .. } = self.tuning;
+        let budget = Budget::new(Some(self.memory.min(task_memory.unwrap_or(u64::MAX))), Some(self.threads));
+        let budget = Budget { compression, spill_percent, fan_in: fan_in.unwrap_or(budget.fan_in), ..budget };
         let scratch = Scratch::new(self.scratch.iter().map(|folder| folder.path().into()).collect(), budget.threads);
         let meter = Meter::start(&counters);
         let resources = Resources { budget, scratch, counters };
@@ -142,7 +191,7 @@ impl Task {
                     inputs,
                     reading: self.recipe.reading.clone(),
                     split: Some(split.clone()),
-                    mapper: command("mapper", &self.recipe.mapper),
+                    mapper: self.recipe.command(Role::Mapper),
                 };
                 if self.recipe.map_only { self.map_only(&source, &resources)? } else { self.map(&source, &resources)? }
             }
@@ -156,12 +205,12 @@ impl Task {
     }
 
     fn map(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
-        let (spec, combiner, output) =
-            (&self.recipe.spec, command("combiner", &self.recipe.combiner), self.output.path());
+        let (spec, combiner, output) = (&self.recipe.spec, self.recipe.command(Role::Combiner), self.output.path());
         let checksum = map::run(source, spec, combiner.as_ref(), output, resources)?;
         let open = || SpillSet::open(&[output.into()], &resources.scratch);
         let spills = crate::spill::folder::data_files(output)?.len();
-        if spills > MOST_SPILLS || (spills >= SPILLS_WORTH_COMBINING && (combiner.is_some() || spec.fold != Fold::None))
+        if spills > MOST_SPILLS
+            || (spills >= self.tuning.spills_to_combine && (combiner.is_some() || spec.fold != Fold::None))
         {
             let (pieces, began) = (output.with_added_extension("pieces"), Instant::now());
             fs::rename(output, &pieces).context(|| format!("cannot rename {}", shown(output)))?;
@@ -211,15 +260,17 @@ impl Task {
             resources.counters.tally(counter::FETCHED_BYTES, file.len());
         }
         resources.counters.tally(counter::MERGED_RECORDS, segments.iter().map(|segment| segment.totals.records).sum());
-        let (engine, reducer) = (Engine::new(&self.recipe.spec, resources), command("reducer", &self.recipe.reducer));
+        let (engine, reducer) = (Engine::new(&self.recipe.spec, resources), self.recipe.command(Role::Reducer));
         let header = if reducer.is_none() { self.recipe.spec.header_of_part(partition) } else { &[] };
         let sum = part::write(self.output.path(), &self.recipe, header, resources, |part| {
-            reduce::reduce_partition(engine, partition, segments, reducer.as_ref(), part)
+            let reduce = |outlet: &mut dyn Outlet| {
+                reduce::reduce_partition(engine, partition, segments, reducer.as_ref(), outlet)
+            };
+            match self.recipe.dialect.as_ref().filter(|_| reducer.is_none()) {
+                Some(dialect) => dialect.without_reducer(part, reduce),
+                None => reduce(part),
+            }
         })?;
         Ok(TaskResult { part: Some(sum), ..TaskResult::default() })
     }
-}
-
-pub fn command(role: &'static str, script: &Option<Text>) -> Option<UserCommand> {
-    script.as_ref().map(|script| UserCommand::new(role, script))
 }

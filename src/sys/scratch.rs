@@ -11,13 +11,14 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::cleanup::Doomed;
 use super::counters::Counter;
 use super::error::cause;
 use super::limits::{self, DescriptorPermit};
 use super::output::{Outlet, Store};
 use super::region::{Region, SharedFile};
 use super::threads::lock;
-use super::{Result, shown};
+use super::{Context, Result, shown};
 use crate::bail;
 
 const SMALLEST_FILE: u64 = 8 << 20;
@@ -46,6 +47,15 @@ pub fn or_default(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
         folders.push(std::env::var_os("TMPDIR").filter(|name| !name.is_empty()).unwrap_or("/tmp".into()).into());
     }
     folders
+}
+
+/// A new folder in `$TMPDIR` that only this user can enter.
+pub fn private_folder(prefix: &str) -> Result<Doomed> {
+    let root = &or_default(Vec::new())[0];
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(prefix).permissions(Permissions::from_mode(0o700));
+    let folder = root.canonicalize().and_then(|root| builder.tempdir_in(root));
+    Ok(Doomed::new(folder.context(|| format!("cannot write {}", shown(root)))?.keep()))
 }
 
 impl Scratch {

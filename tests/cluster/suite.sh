@@ -109,6 +109,25 @@ test_check_and_fetch_use_ssh() {
   mr-reduce fetched | cmp - <(mr-reduce --partition 1 /mnt/shared/work/spills)
 }
 
+test_hadoop_jobs_give_hadoops_bytes() {
+  local name arguments
+  for name in secondary-sort files-cmdenv archives compressed-and-hidden-input aggregate-all; do
+    cp -r "$repository/testdata/hadoop/$name" .
+    mapfile -t arguments < "$name/args"
+    printf '%s\n' "${nodes[@]}" > "$name/hosts"
+    (cd "$name" && mr-streaming -D mrkit.hosts=hosts -D dfs.blocksize=200 "${arguments[@]}" && diff -x _SUCCESS out expected)
+  done
+  cd "$name" && rm -r out
+  mr-streaming -D mrkit.slurm=true -D mrkit.nodes=2 "${arguments[@]}"
+  diff -x _SUCCESS out expected
+}
+
+test_a_table_is_read_where_it_lies() {
+  on node2 bash -c '{ echo Title; echo "n;text"; seq -f "%g;\"two@lines\"" 9000 | tr @ "\n"; } | tee /mnt/shared/t.csv > /mnt/local/t.csv'
+  mr-jobtracker run node2:/mnt/local/t.csv -o out "${cluster[@]}" --csv --by n:nr --split-size 20K --total-order --partitions 3
+  cmp <(cat out/part-*) <(mr-sort --csv --by n:nr /mnt/shared/t.csv)
+}
+
 test_a_host_killed_during_map() { survive map power_off; }
 test_a_host_killed_during_reduce() { survive reduce power_off; }
 test_a_host_frozen() { survive map signal STOP; }

@@ -13,7 +13,7 @@ use crate::cluster::message::Memory;
 use crate::job::settings::{Cluster, Conditions};
 use crate::job::submit::Request;
 use crate::spec::Partitioner;
-use crate::stage::task::Recipe;
+use crate::stage::task::{Recipe, Tuning};
 use crate::sys::text::Text;
 use crate::sys::{Context, Result, scratch, shown};
 
@@ -65,7 +65,7 @@ pub struct JobFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Resources")]
-struct ConditionFlags {
+pub struct ConditionFlags {
     /// Tasks at once on each host [default: one a core]
     #[arg(long, value_name = "N", alias = "parallel")]
     slots: Option<NonZeroUsize>,
@@ -157,6 +157,7 @@ impl JobFlags {
         let codec = self.compress.and_then(Codec::into);
         Ok(Request {
             inputs: self.inputs.clone(),
+            ranges: None,
             output: self.output.clone(),
             recipe: Recipe {
                 reading: self.shuffle.keys.records.reading(&spec),
@@ -165,6 +166,8 @@ impl JobFlags {
                 combiner,
                 reducer,
                 map_only: self.map_only,
+                dialect: None,
+                drops_empty_parts: false,
                 codec,
             },
             has_partitions,
@@ -172,33 +175,37 @@ impl JobFlags {
             split_size: self.split_size,
             files: self.file.clone(),
             variables: self.env.iter().map(variable).collect::<Result<_>>()?,
-            conditions: self.conditions()?,
+            conditions: Conditions {
+                overwrites: self.overwrite,
+                ..self.conditions.conditions(self.cluster.cluster()?)?
+            },
             is_queued,
         })
     }
+}
 
-    fn conditions(&self) -> Result<Conditions> {
-        let (flags, cluster) = (&self.conditions, self.cluster.cluster()?);
-        if flags.host_timeout < Duration::from_secs(2) {
+impl ConditionFlags {
+    pub fn conditions(&self, cluster: Cluster) -> Result<Conditions> {
+        if self.host_timeout < Duration::from_secs(2) {
             bail!("heartbeats would not come often enough for that --host-timeout; give at least 2 seconds");
         }
         // On this machine the folders are fixed now, since the job may be resumed from anywhere.
-        let folders = flags.temporary_directory.clone();
+        let folders = self.temporary_directory.clone();
         let folders = if let Cluster::Local = cluster { scratch::or_default(folders) } else { folders };
         let fixed = |folder: PathBuf| {
             if let Cluster::Ssh { .. } = cluster { folder } else { std::path::absolute(&folder).unwrap_or(folder) }
         };
         Ok(Conditions {
-            slots: flags.slots.map(usize::from),
-            memory: flags.buffer_size,
+            slots: self.slots.map(usize::from),
+            memory: self.buffer_size,
             scratch: folders.into_iter().map(fixed).map(Text::new).collect(),
-            compression: flags.spill_compression.into(),
-            attempts: flags.attempts.into(),
-            task_timeout: flags.task_timeout,
-            host_timeout: flags.host_timeout,
-            speculates: !flags.no_speculation,
-            overwrites: self.overwrite,
-            keeps_intermediates: flags.keep,
+            tuning: Tuning::new(self.spill_compression.into()),
+            attempts: self.attempts.into(),
+            task_timeout: self.task_timeout,
+            host_timeout: self.host_timeout,
+            speculates: !self.no_speculation,
+            overwrites: false,
+            keeps_intermediates: self.keep,
             cluster,
         })
     }

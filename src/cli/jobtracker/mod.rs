@@ -1,6 +1,6 @@
 //! `mr-jobtracker`.
 
-mod flags;
+pub(super) mod flags;
 mod progress;
 
 use std::io::IsTerminal;

@@ -238,7 +238,9 @@ impl Scheduler {
             }
         }
         // Homes wait for the hosts that are still starting, but only until there is something to fetch.
-        if self.usable > 0 && (self.starting == 0 || !self.log.is_empty()) {
+        let has_begun =
+            self.maps_done >= ((self.config.slow_start * self.maps.len() as f32) as usize).min(self.maps.len());
+        if self.usable > 0 && has_begun && (self.starting == 0 || !self.log.is_empty()) {
             self.house_the_homeless();
         }
         if std::mem::take(&mut self.has_new_work) {

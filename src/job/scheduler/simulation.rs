@@ -64,6 +64,7 @@ impl World {
             data_hosts: (0..maps).map(|_| seed.is_multiple_of(2).then(|| random.usize(..hosts))).collect(),
             partitions,
             attempts: 12,
+            slow_start: [0.0, 0.5, 1.0][seed as usize % 3],
             speculates: true,
             host_timeout: Duration::from_secs(15),
         };

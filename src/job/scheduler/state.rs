@@ -16,6 +16,8 @@ pub struct Config {
     /// The failures that end a task.
     pub attempts: u32,
     pub speculates: bool,
+    /// The share of the maps that must be done before partitions get homes.
+    pub slow_start: f32,
     pub host_timeout: Duration,
 }
 

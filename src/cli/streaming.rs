@@ -1,0 +1,62 @@
+//! `mr-streaming`. Its flags are in [`crate::streaming`], and its exit codes are Hadoop's.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::jobtracker::flags::{ClusterFlags, ConditionFlags};
+use crate::inspect::report;
+use crate::job::driver;
+use crate::job::folder::StateFolder;
+use crate::job::status::Status;
+use crate::streaming::flags::{Flags, normalised};
+use crate::streaming::log::{JobLog, say};
+use crate::streaming::{PathFault, Properties, Translation};
+use crate::sys::{Error, Result, shown};
+
+const FAILED: u8 = 1;
+const BAD_PATH: u8 = 5;
+
+/// What `-D mrkit.NAME=VALUE` can set.
+#[derive(clap::Parser)]
+#[command(name = "mr-jobtracker run", no_binary_name = true)]
+struct OwnFlags {
+    #[arg(long)]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    conditions: ConditionFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub fn run() -> ExitCode {
+    let command = super::command::<Flags>().infer_long_args(false);
+    let complain = super::start(command.get_name());
+    let flags = normalised(std::env::args_os()).and_then(|arguments| super::parse(command, arguments));
+    let (status, message) = match flags.map_err(PathFault::from).and_then(|flags| flags.map_or(Ok(()), main)) {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(PathFault::BadPath(message)) => (BAD_PATH, message),
+        Err(PathFault::Other(error)) => (FAILED, error.to_string()),
+    };
+    complain(&message);
+    status.into()
+}
+
+fn main(flags: Flags) -> Result<(), PathFault> {
+    let properties = Properties::of(&flags)?;
+    let own = super::parse::<OwnFlags>(<OwnFlags as clap::CommandFactory>::command(), properties.own_flags());
+    let own = own.map_err(|error| Error::trouble(format!("in a mrkit. property: {error}")))?;
+    let Some(own) = own else { return Ok(()) };
+    let translation = Translation::new(&flags, properties, own.conditions.conditions(own.cluster.cluster()?)?)?;
+    translation.warnings.iter().for_each(|warning| say("WARN", warning));
+
+    let job = translation.request.submit(&StateFolder::locate(own.state)?, false, |warning| say("WARN", &warning))?;
+    drop(translation);
+    let (_lock, settings, mut log) = (job.lock()?, job.settings()?, JobLog::start(&job.id));
+    let outcome = driver::run(&job, &mut |notice| log.show(notice));
+    let status = Status::of(&job)?;
+    log.end(outcome.is_ok(), settings.partitions() > 0, status.counters);
+    outcome.inspect_err(|_| say("ERROR", "Streaming Command Failed!"))?;
+    say("INFO", &report::verdict(&job, status.state)?);
+    say("INFO", &format!("Output directory: file://{}", shown(&settings.output)));
+    Ok(())
+}

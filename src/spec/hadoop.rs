@@ -1,0 +1,36 @@
+//! Hadoop's key fields and partitioners. They see only a record's key, which is the spec's first.
+
+use serde::{Deserialize, Serialize};
+
+use crate::sys::text::Text;
+
+/// Parts a key from its value in a Streaming job's records. Hadoop ends a line there, so neither can hold one.
+pub const KEY_END: u8 = b'\r';
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyFields {
+    pub separator: Text,
+    pub ranges: Vec<FieldRange>,
+}
+
+/// Its edges are a field and a byte, from 1. At the end, byte 0 is the field's last.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FieldRange {
+    pub start: (usize, usize),
+    pub end: Option<(usize, usize)>,
+    pub numeric: bool,
+    pub reverse: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum JavaHash {
+    /// `HashPartitioner` on text.
+    Bytes,
+    /// `HashPartitioner` on the offset of a line.
+    Offset,
+    /// `KeyFieldBasedPartitioner`.
+    Fields(KeyFields),
+}

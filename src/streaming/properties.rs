@@ -1,0 +1,192 @@
+//! A job's properties, under their current names. It remembers which were read, so that none is silently ignored.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::str::FromStr;
+
+use super::flags::Flags;
+use crate::bail;
+use crate::sys::text::Text;
+use crate::sys::{Context, Result, shown};
+
+/// Current names, and those of Hadoop 1.
+pub(super) const OLD_NAMES: &[(&str, &str)] = &[
+    ("dfs.blocksize", "dfs.block.size"),
+    ("fs.defaultFS", "fs.default.name"),
+    ("mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"),
+    ("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size"),
+    ("mapreduce.input.fileinputformat.split.minsize", "mapred.min.split.size"),
+    ("mapreduce.input.keyvaluelinerecordreader.key.value.separator", "key.value.separator.in.input.line"),
+    ("mapreduce.input.lineinputformat.linespermap", "mapred.line.input.format.linespermap"),
+    ("mapreduce.input.linerecordreader.line.maxlength", "mapred.linerecordreader.maxlength"),
+    ("mapreduce.job.cache.archives", "mapred.cache.archives"),
+    ("mapreduce.job.cache.files", "mapred.cache.files"),
+    ("mapreduce.job.maps", "mapred.map.tasks"),
+    ("mapreduce.job.name", "mapred.job.name"),
+    ("mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class"),
+    ("mapreduce.job.output.key.comparator.class", "mapred.output.key.comparator.class"),
+    ("mapreduce.job.priority", "mapred.job.priority"),
+    ("mapreduce.job.queuename", "mapred.job.queue.name"),
+    ("mapreduce.job.reduce.slowstart.completedmaps", "mapred.reduce.slowstart.completed.maps"),
+    ("mapreduce.job.reduces", "mapred.reduce.tasks"),
+    ("mapreduce.map.combine.minspills", "min.num.spills.for.combine"),
+    ("mapreduce.map.failures.maxpercent", "mapred.max.map.failures.percent"),
+    ("mapreduce.map.maxattempts", "mapred.map.max.attempts"),
+    ("mapreduce.map.output.compress", "mapred.compress.map.output"),
+    ("mapreduce.map.output.compress.codec", "mapred.map.output.compression.codec"),
+    ("mapreduce.map.output.key.field.separator", "map.output.key.field.separator"),
+    ("mapreduce.map.skip.maxrecords", "mapred.skip.map.max.skip.records"),
+    ("mapreduce.map.sort.spill.percent", "io.sort.spill.percent"),
+    ("mapreduce.map.speculative", "mapred.map.tasks.speculative.execution"),
+    ("mapreduce.output.fileoutputformat.compress", "mapred.output.compress"),
+    ("mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec"),
+    ("mapreduce.output.fileoutputformat.compress.type", "mapred.output.compression.type"),
+    ("mapreduce.output.fileoutputformat.outputdir", "mapred.output.dir"),
+    ("mapreduce.output.textoutputformat.separator", "mapred.textoutputformat.separator"),
+    ("mapreduce.partition.keycomparator.options", "mapred.text.key.comparator.options"),
+    ("mapreduce.partition.keypartitioner.options", "mapred.text.key.partitioner.options"),
+    ("mapreduce.reduce.failures.maxpercent", "mapred.max.reduce.failures.percent"),
+    ("mapreduce.reduce.maxattempts", "mapred.reduce.max.attempts"),
+    ("mapreduce.reduce.shuffle.parallelcopies", "mapred.reduce.parallel.copies"),
+    ("mapreduce.reduce.skip.maxgroups", "mapred.skip.reduce.max.skip.groups"),
+    ("mapreduce.reduce.speculative", "mapred.reduce.tasks.speculative.execution"),
+    ("mapreduce.task.io.sort.factor", "io.sort.factor"),
+    ("mapreduce.task.io.sort.mb", "io.sort.mb"),
+    ("mapreduce.task.timeout", "mapred.task.timeout"),
+];
+
+/// Parts of the names of properties that change no output, and have nothing to set here.
+#[rustfmt::skip]
+const HARMLESS: &[&str] = &[
+    ".job.name", ".job.maps", ".job.priority", ".queuename", ".memory.", ".java.opts", ".cpu.vcores", ".split.maxsize",
+    ".compress.type", ".compress.codec", ".group.comparator.class", ".framework.name", ".symlink", ".options",
+    ".separator", ".linespermap", "minRecWrittenToEnableSkip_", "io.sort.record.percent",
+];
+
+/// Parts of the names of properties that would change the output in ways that are not built.
+#[rustfmt::skip]
+const REFUSED: &[&str] = &[
+    ".class", ".skip.max", ".failures.maxpercent", ".streamprocessor", "stream.recordreader.", "aggregate.max.num.unique",
+    "io.compression.codecs", ".marksuccessfuljobs", ".fileinputformat.inputdir",
+];
+
+const HADOOPS_PREFIXES: [&str; 8] = ["mapred.", "mapreduce.", "stream.", "io.", "fs.", "dfs.", "yarn.", "aggregate."];
+
+#[derive(Default)]
+pub struct Properties {
+    values: BTreeMap<String, Text>,
+    read: RefCell<BTreeSet<String>>,
+}
+
+impl Properties {
+    pub fn of(flags: &Flags) -> Result<Self> {
+        let mut properties = Self::default();
+        for path in &flags.conf {
+            let failed = || format!("cannot read the properties in {}", shown(path));
+            let text = std::fs::read_to_string(path).context(failed)?;
+            let document = roxmltree::Document::parse(&text).map_err(std::io::Error::other).context(failed)?;
+            for property in document.descendants().filter(|node| node.has_tag_name("property")) {
+                let part = |tag| property.children().find(|node| node.has_tag_name(tag)).and_then(|node| node.text());
+                properties.set(part("name").unwrap_or_default().trim(), Text::new(part("value").unwrap_or_default()));
+            }
+        }
+        for definition in flags.define.iter().chain(&flags.jobconf) {
+            let (name, value) = split_definition(definition)?;
+            properties.set(String::from_utf8_lossy(name.bytes()).trim(), value);
+        }
+        Ok(properties)
+    }
+
+    /// An empty value is as good as none.
+    pub(super) fn set(&mut self, name: &str, value: Text) {
+        let name = OLD_NAMES.iter().find(|pair| pair.1 == name).map_or(name, |pair| pair.0);
+        if value.bytes().is_empty() {
+            self.values.remove(name)
+        } else {
+            self.values.insert(name.to_owned(), value)
+        };
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<Text> {
+        self.read.borrow_mut().insert(name.to_owned());
+        self.values.get(name).map(|value| self.expanded(value))
+    }
+
+    pub(super) fn word(&self, name: &str) -> Option<String> {
+        self.text(name).map(|value| String::from_utf8_lossy(value.bytes()).trim().to_owned())
+    }
+
+    pub(super) fn separator(&self, name: &str) -> Text {
+        self.text(name).unwrap_or(Text::new("\t"))
+    }
+
+    /// A number or a boolean.
+    pub(super) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        let Some(word) = self.word(name) else { return Ok(None) };
+        match word.to_ascii_lowercase().parse() {
+            Ok(value) => Ok(Some(value)),
+            Err(_) => bail!("{name} cannot be '{}'; correct its -D", shown(&word)),
+        }
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = (&str, Text)> {
+        self.values.iter().map(|(name, value)| (name.as_str(), self.expanded(value)))
+    }
+
+    /// Those that start with `mrkit.`, as flags of `mr-jobtracker`.
+    pub fn own_flags(&self) -> Vec<OsString> {
+        let flag = |(name, value): (&str, Text)| {
+            let name = name.strip_prefix("mrkit.")?;
+            let mut flag =
+                OsString::from(format!("--{}", if name == "scratch" { "temporary-directory" } else { name }));
+            match &value.bytes().to_ascii_lowercase()[..] {
+                b"false" => return None,
+                b"true" => {}
+                _ => flag.extend(["=".as_ref(), value.as_ref()]),
+            }
+            Some(flag)
+        };
+        self.all().filter_map(flag).collect()
+    }
+
+    /// Refuses a property of Hadoop's that nothing has read and that would matter. Returns those that would not.
+    pub(super) fn unused(&self) -> Result<Vec<&str>> {
+        let has = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let is_unused = |name: &&String| {
+            HADOOPS_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+                && !self.read.borrow().contains(*name)
+                && !has(name, HARMLESS)
+        };
+        let unused: Vec<_> = self.values.keys().filter(is_unused).map(String::as_str).collect();
+        match unused.iter().find(|name| has(name, REFUSED) && self.values[**name].bytes() != b"0") {
+            Some(name) => bail!("{} would change the output, and is not supported; leave it out", shown(name)),
+            None => Ok(unused),
+        }
+    }
+
+    /// With each `${NAME}` replaced, if that is a property, `user.name` or `env.VARIABLE`.
+    fn expanded(&self, value: &Text) -> Text {
+        const MOST_STEPS: usize = 20;
+        let mut bytes = value.bytes().to_vec();
+        for _ in 0..MOST_STEPS {
+            let found = memchr::memmem::find_iter(&bytes, "${").find_map(|start| {
+                let end = start + memchr::memchr(b'}', &bytes[start..])?;
+                let name = str::from_utf8(&bytes[start + 2..end]).ok()?;
+                let name = OLD_NAMES.iter().find(|pair| pair.1 == name).map_or(name, |pair| pair.0);
+                let variable = name.strip_prefix("env.").or((name == "user.name").then_some("USER"));
+                let value = self.values.get(name).cloned().or_else(|| std::env::var_os(variable?).map(Text::new))?;
+                Some((start..=end, value))
+            });
+            let Some((range, value)) = found else { break };
+            bytes.splice(range, value.bytes().iter().copied());
+        }
+        Text::from_bytes(bytes)
+    }
+}
+
+pub(super) fn split_definition(definition: &OsString) -> Result<(Text, Text)> {
+    let bytes = definition.as_encoded_bytes();
+    let Some(at) = memchr::memchr(b'=', bytes) else { bail!("'{}' has no value; write NAME=VALUE", shown(definition)) };
+    Ok((Text::from_bytes(&bytes[..at]), Text::from_bytes(&bytes[at + 1..])))
+}

@@ -1,0 +1,134 @@
+//! `-files`, `-archives` and `-file`: gathered in a temporary folder under the names that commands will see.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use super::inputs::local_path;
+use crate::bail;
+use crate::record::Input;
+use crate::sys::cleanup::Doomed;
+use crate::sys::counters::Counter;
+use crate::sys::{Context, Error, Result, scratch, shown};
+
+pub struct Shipped(Doomed);
+
+impl Shipped {
+    pub fn new() -> Result<Self> {
+        scratch::private_folder("mrkit-streaming.").map(Self)
+    }
+
+    pub fn has(&self, name: &Path) -> bool {
+        name.is_relative() && self.0.path().join(name).exists()
+    }
+
+    /// Where `PATH[#NAME]` is, and where it goes.
+    fn places(&self, argument: &str) -> Result<(PathBuf, PathBuf)> {
+        let (path, alias) = argument.split_once('#').map_or((argument, None), |(path, alias)| (path, Some(alias)));
+        let path = local_path(path.trim().as_bytes())?;
+        let real = path.canonicalize().context(|| format!("cannot read {}", shown(&path)))?;
+        let name = alias.map(Path::new).or(path.file_name().map(Path::new)).unwrap_or(Path::new(""));
+        if name.file_name() != Some(name.as_os_str()) {
+            bail!("'{}' is no name for a file in the commands' folder; write PATH#NAME", shown(name));
+        }
+        let place = self.0.path().join(name);
+        if place.canonicalize().is_ok_and(|other| other != real) {
+            bail!("two of the job's files are called {}; rename one with PATH#NAME", shown(name));
+        }
+        Ok((real, place))
+    }
+
+    pub fn add_file(&self, argument: &str) -> Result<()> {
+        let (real, place) = self.places(argument)?;
+        if place.exists() {
+            Ok(())
+        } else {
+            symlink(real, &place).context(|| format!("cannot write {}", shown(&place)))
+        }
+    }
+
+    pub fn add_archive(&self, argument: &str) -> Result<()> {
+        let (archive, folder) = self.places(argument)?;
+        let name = archive.to_string_lossy().to_ascii_lowercase();
+        let unpacked = if name.ends_with(".zip") || name.ends_with(".jar") {
+            unzip(&archive, &folder)
+        } else if [".tar", ".tar.gz", ".tgz"].iter().any(|suffix| name.ends_with(suffix)) {
+            untar(Input::File(archive.clone()).open(true, &Counter::default())?.reader, &folder)
+        } else {
+            bail!("{} is no zip, jar, tar, tar.gz or tgz file; give it to -files", shown(&archive));
+        };
+        unpacked.and_then(|()| check_links(&folder)).context(|| format!("cannot unpack {}", shown(&archive)))
+    }
+
+    pub fn add_text(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.0.path().join(name);
+        File::create_new(&path)
+            .and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()))
+            .context(|| format!("cannot write {}", shown(&path)))
+    }
+
+    /// Hadoop does that to a shipped program. The user's own file stays as it is.
+    pub fn make_executable(&self, name: &Path) -> Result<()> {
+        let (place, folder) = (self.0.path().join(name), self.0.path());
+        let Some(real) = place.canonicalize().ok().filter(|real| real.is_file() && self.has(name)) else {
+            return Ok(());
+        };
+        let change = || {
+            if !real.starts_with(folder) {
+                // It may be deep in a folder of the user's, which is not ours to change.
+                if place.parent().and_then(|parent| parent.canonicalize().ok()).is_none_or(|parent| parent != folder) {
+                    return Ok(());
+                }
+                fs::remove_file(&place).and_then(|()| fs::copy(&real, &place))?;
+            }
+            fs::set_permissions(&place, fs::Permissions::from_mode(0o700))
+        };
+        change().context(|| format!("cannot write {}", shown(&place)))
+    }
+
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(self.0.path()).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        entries.context(|| format!("cannot read {}", shown(self.0.path())))
+    }
+}
+
+fn outside(name: &Path) -> io::Error {
+    io::Error::other(format!("{} leads outside the archive's folder; pack it again without that", shown(name)))
+}
+
+fn unzip(archive: &Path, folder: &Path) -> io::Result<()> {
+    let mut archive = zip::ZipArchive::new(File::open(archive)?)?;
+    for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index)?;
+        let name = PathBuf::from(String::from_utf8_lossy(entry.name_raw()).as_ref());
+        if entry.enclosed_name().is_none() || name.is_absolute() {
+            return Err(outside(&name));
+        }
+    }
+    Ok(archive.extract(folder)?)
+}
+
+fn untar(reader: impl Read, folder: &Path) -> io::Result<()> {
+    fs::create_dir(folder)?;
+    for entry in tar::Archive::new(reader).entries()? {
+        let mut entry = entry?;
+        let name = entry.path()?.into_owned();
+        // A folder is made when something goes in it, since its own mode may forbid that.
+        if name.is_absolute() || !(entry.header().entry_type().is_dir() || entry.unpack_in(folder)?) {
+            return Err(outside(&name));
+        }
+    }
+    Ok(())
+}
+
+/// Links are followed when the files are sent to the hosts, so one that leaves the folder would send other files.
+fn check_links(folder: &Path) -> io::Result<()> {
+    for entry in walkdir::WalkDir::new(folder) {
+        let entry = entry?;
+        if entry.path_is_symlink() && !entry.path().canonicalize().is_ok_and(|real| real.starts_with(folder)) {
+            return Err(outside(entry.path().strip_prefix(folder).map_err(Error::trouble)?));
+        }
+    }
+    Ok(())
+}

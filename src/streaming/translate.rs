@@ -1,0 +1,393 @@
+//! From Hadoop's flags and properties to a request for a job.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::commands::Processor;
+use super::environment::{self, LAUNCHER, Launcher};
+use super::flags::Flags;
+use super::inputs::{self, PathFault, Splitting, Subfolders, local_path};
+use super::key_options::{self, WHOLE_KEY};
+use super::properties::{Properties, split_definition};
+use super::shipped::Shipped;
+use crate::bail;
+use crate::job::settings::Conditions;
+use crate::job::submit::Request;
+use crate::record::hadoop_lines::{InputFormat, Recut};
+use crate::record::{BlockCodec, OutputCodec, Reading};
+use crate::spec::{FieldRange, JavaHash, KEY_END, Key, KeyFields, KeyOptions, Order, Partitioner, Spec};
+use crate::spill::Compression;
+use crate::stage::command::Dialect;
+use crate::stage::task::Recipe;
+use crate::sys::text::Text;
+use crate::sys::{Result, shown, sizes};
+
+const LOCAL_BLOCK_SIZE: u64 = 32 << 20;
+
+pub struct Translation {
+    pub request: Request,
+    pub warnings: Vec<String>,
+    /// The request's files are in here until it has been submitted.
+    _shipped: Shipped,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Input {
+    Text,
+    KeyValue,
+    NLine,
+}
+
+struct Translator<'a> {
+    flags: &'a Flags,
+    properties: Properties,
+    warnings: Vec<String>,
+}
+
+impl Translation {
+    /// `conditions` are those of the `mrkit.` properties.
+    pub fn new(flags: &Flags, properties: Properties, conditions: Conditions) -> Result<Self, PathFault> {
+        let mut this = Translator { flags, properties, warnings: Vec::new() };
+        this.refuse_the_impossible()?;
+        let (shipped, input, reduces) = (this.ship()?, this.input()?, this.reduces()?);
+        let processor =
+            |flag, argument: &Option<_>| Processor::parse(flag, argument.as_ref(), |name| shipped.has(name));
+        let mapper = processor("-mapper", &flags.mapper)?;
+        let (combiner, reducer) = match reduces {
+            0 => (Processor::Identity, Processor::Identity),
+            _ => (processor("-combiner", &flags.combiner)?, processor("-reducer", &flags.reducer)?),
+        };
+        let combiner = if reducer == Processor::Aggregate { Processor::Identity } else { combiner };
+        let has_offset_keys = mapper == Processor::Identity && input != Input::KeyValue;
+        if has_offset_keys && (&reducer, &combiner) != (&Processor::Identity, &Processor::Identity) {
+            let fault = "without a mapper the keys are offsets, which Hadoop gives to no command; add -mapper cat";
+            return Err(crate::sys::Error::trouble(fault).into());
+        }
+
+        let (spec, dialect) = (this.spec(reduces, has_offset_keys)?, this.dialect(reduces, &reducer)?);
+        let format = this.input_format(input, &mapper, reduces)?;
+        let mut recipe = Recipe {
+            reading: Reading::plain(spec.framing).in_hadoop_format(format.clone()),
+            spec,
+            mapper: this.command_line(&mapper, &shipped)?,
+            combiner: this.command_line(&combiner, &shipped)?,
+            reducer: this.command_line(&reducer, &shipped)?,
+            map_only: reduces == 0,
+            codec: this.codec()?,
+            dialect: Some(dialect),
+            drops_empty_parts: flags.lazy_output,
+        };
+        let (conditions, variables) = (this.conditions(conditions)?, this.variables()?);
+        let forgives_failure = this.properties.parsed("stream.non.zero.exit.is.failure")? == Some(false);
+        let (subfolders, splitting) = (this.subfolders()?, this.splitting(input)?);
+        let unused = this.properties.unused()?.into_iter().map(|name| format!("{} has no effect here", shown(name)));
+        this.warnings.extend(unused);
+
+        let output = local_path(flags.output.as_encoded_bytes())?;
+        if output.symlink_metadata().is_ok() {
+            return Err(PathFault::BadPath(format!("the output {} already exists; remove it", shown(&output))));
+        }
+        let pieces = inputs::split(&inputs::list(&flags.input, subfolders)?, &splitting, format.delimiter.as_ref())?;
+        recipe.drops_empty_parts |= recipe.map_only && pieces.is_empty();
+        this.describe_job(reduces, pieces.len(), &output);
+        let launcher =
+            Launcher { properties: &this.properties, variables: &variables, pieces: &pieces, forgives_failure };
+        shipped.add_text(LAUNCHER, &launcher.script())?;
+        let request = Request {
+            inputs: Vec::new(),
+            ranges: Some(pieces.into_iter().map(|piece| piece.range).collect()),
+            output,
+            recipe,
+            has_partitions: true,
+            total_order: false,
+            split_size: None,
+            files: shipped.paths()?,
+            variables,
+            conditions,
+            is_queued: false,
+        };
+        Ok(Self { request, warnings: this.warnings, _shipped: shipped })
+    }
+}
+
+/// The name of one of Hadoop's own classes without its package. Any other stays whole, and so matches nothing.
+fn short_name(class: &str) -> &str {
+    if class.starts_with("org.apache.hadoop.") { class.rsplit('.').next().unwrap_or(class) } else { class }
+}
+
+fn refuse_class<T>(what: &str, class: &str, choices: &str) -> Result<T> {
+    bail!("the {what} {} cannot run here; choose {choices}", shown(class))
+}
+
+impl Translator<'_> {
+    fn refuse_the_impossible(&self) -> Result<()> {
+        let (flags, properties) = (self.flags, &self.properties);
+        if let Some(reader) = &flags.inputreader {
+            return refuse_class("-inputreader", reader, "an -inputformat, or textinputformat.record.delimiter");
+        }
+        let output_format = flags.outputformat.clone().or(properties.word("mapred.output.format.class"));
+        if let Some(class) = output_format.filter(|class| short_name(class) != "TextOutputFormat") {
+            return refuse_class("output format", &class, "TextOutputFormat");
+        }
+        let file_system = properties.word("fs.defaultFS").into_iter().chain(flags.fs.clone()).last();
+        match file_system.filter(|name| name != "local" && !name.starts_with("file:")) {
+            Some(name) => {
+                bail!("the file system {} is not on this machine; copy the data here, or mount it", shown(&name))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn ship(&self) -> Result<Shipped> {
+        let (shipped, flags) = (Shipped::new()?, self.flags);
+        let listed = |given: &[String], property| -> Vec<String> {
+            let lists = given.iter().cloned().chain(self.properties.word(property));
+            lists
+                .flat_map(|list| list.split(',').filter(|item| !item.is_empty()).map(String::from).collect::<Vec<_>>())
+                .collect()
+        };
+        listed(&flags.files, "mapreduce.job.cache.files")
+            .iter()
+            .chain(&flags.file)
+            .try_for_each(|file| shipped.add_file(file))?;
+        listed(&flags.archives, "mapreduce.job.cache.archives")
+            .iter()
+            .try_for_each(|archive| shipped.add_archive(archive))?;
+        Ok(shipped)
+    }
+
+    fn command_line(&self, processor: &Processor, shipped: &Shipped) -> Result<Option<Text>> {
+        let Processor::Words(words) = processor else { return Ok(None) };
+        let mut words = words.clone();
+        let real = words[0].path().canonicalize().ok();
+        if let Some(file) =
+            self.flags.file.iter().map(Path::new).find(|file| real.is_some() && file.canonicalize().ok() == real)
+        {
+            words[0] = Text::new(file.file_name().unwrap_or_default());
+        }
+        shipped.make_executable(words[0].path())?;
+        Ok(Some(environment::command_line(&words)))
+    }
+
+    fn reduces(&self) -> Result<u32> {
+        let count = self.flags.reduces.or(self.properties.parsed("mapreduce.job.reduces")?).unwrap_or(1);
+        Ok(if self.flags.reducer.as_ref().is_some_and(|reducer| reducer == "NONE") { 0 } else { count })
+    }
+
+    fn input(&self) -> Result<Input> {
+        let class = self.flags.inputformat.clone().or(self.properties.word("mapred.input.format.class"));
+        match class.as_deref().map(short_name) {
+            None | Some("TextInputFormat") => Ok(Input::Text),
+            Some("KeyValueTextInputFormat") => Ok(Input::KeyValue),
+            Some("NLineInputFormat") => Ok(Input::NLine),
+            _ => refuse_class("input format", &class.unwrap_or_default(), "the Text, KeyValueText or NLine one"),
+        }
+    }
+
+    /// Whether `stream.HOP` carries keys alone.
+    fn is_key_only(&self, hop: &str) -> Result<bool> {
+        let id = self.flags.io.clone().or(self.properties.word(&format!("stream.{hop}")));
+        match id.map(|id| id.to_ascii_lowercase()).as_deref() {
+            None | Some("text") => Ok(false),
+            Some("keyonlytext") => Ok(true),
+            Some(id) => bail!("{} records are not supported; choose text or keyonlytext", shown(id)),
+        }
+    }
+
+    fn output_joint(&self) -> Text {
+        self.properties.separator("mapreduce.output.textoutputformat.separator")
+    }
+
+    fn input_format(&self, input: Input, mapper: &Processor, reduces: u32) -> Result<InputFormat> {
+        let properties = &self.properties;
+        let key_end = properties.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator").bytes()[0];
+        let (is_key_only, is_mapped) = (self.is_key_only("map.input")?, *mapper != Processor::Identity);
+        let ignores_key = properties.parsed("stream.map.input.ignoreKey")?.unwrap_or(input == Input::Text);
+        // Only TextInputFormat asks for it.
+        let delimiter = properties.text("textinputformat.record.delimiter").filter(|_| input == Input::Text);
+        if delimiter.is_some() && !is_mapped && reduces > 0 {
+            bail!("textinputformat.record.delimiter needs a mapper here; add -mapper cat");
+        }
+        Ok(InputFormat {
+            delimiter,
+            too_long: properties.parsed("mapreduce.input.linerecordreader.line.maxlength")?,
+            key_end: (input == Input::KeyValue).then_some(key_end),
+            shows_key: !is_mapped || is_key_only || !ignores_key,
+            shows_value: !is_mapped || !is_key_only,
+            joint: match (is_mapped, reduces) {
+                (true, _) => properties.separator("stream.map.input.field.separator"),
+                (false, 0) => self.output_joint(),
+                (false, _) => Text::from_bytes([KEY_END]),
+            },
+        })
+    }
+
+    /// How the output of the `side`, "map" or "reduce", is cut, and joined again for the engine or for a part.
+    fn recut(&self, side: &str, is_final: bool) -> Result<Recut> {
+        let (name, is_key_only) =
+            (format!("stream.num.{side}.output.key.fields"), self.is_key_only(&format!("{side}.output"))?);
+        let fields = self.properties.parsed::<std::num::NonZeroUsize>(&name)?.map_or(1, usize::from);
+        Ok(Recut {
+            separator: self.properties.separator(&format!("stream.{side}.output.field.separator")),
+            fields: if is_key_only { usize::MAX } else { fields },
+            joint: match is_final {
+                false => Text::from_bytes([KEY_END]),
+                true if is_key_only => Text::default(),
+                true => self.output_joint(),
+            },
+        })
+    }
+
+    fn dialect(&self, reduces: u32, reducer: &Processor) -> Result<Dialect> {
+        let (mapper_output, mut combiner_output) = (self.recut("map", reduces == 0)?, self.recut("reduce", false)?);
+        // Hadoop may cut a combiner's key shorter than the mapper's, but leaves the record in its place. Here it is
+        // sorted again, so it needs all of its key.
+        if combiner_output.separator == mapper_output.separator {
+            combiner_output.fields = combiner_output.fields.max(mapper_output.fields);
+        }
+        let reducer_joint = self.properties.separator("stream.reduce.input.field.separator");
+        Ok(Dialect {
+            mapper_output,
+            reducer_joint: (!self.is_key_only("reduce.input")?).then_some(reducer_joint),
+            combiner_output,
+            reducer_output: self.recut("reduce", true)?,
+            output_joint: (!self.is_key_only("map.output")?).then(|| self.output_joint()),
+            aggregates: *reducer == Processor::Aggregate,
+        })
+    }
+
+    fn key_fields(&mut self, property: &str) -> Result<KeyFields> {
+        let options = self.properties.word(property).unwrap_or_default();
+        let ranges = key_options::parse(property, &options, &mut |warning| self.warnings.push(warning))?;
+        Ok(KeyFields { separator: self.properties.separator("mapreduce.map.output.key.field.separator"), ranges })
+    }
+
+    fn spec(&mut self, reduces: u32, has_offset_keys: bool) -> Result<Spec> {
+        let mut key = Key::parse(if has_offset_keys { "1,1n" } else { "1,1" }, &KeyOptions::default())?;
+        match self.properties.word("mapreduce.job.output.key.comparator.class") {
+            None => {}
+            Some(class) if short_name(&class) == "Text$Comparator" => {}
+            Some(class) if short_name(&class) == "KeyFieldBasedComparator" && !has_offset_keys => {
+                let fields = self.key_fields("mapreduce.partition.keycomparator.options")?;
+                if !fields.ranges.is_empty() {
+                    (key.order, key.key_fields) = (Order::KeyFields, Some(fields));
+                }
+            }
+            Some(class) => return refuse_class("comparator", &class, "KeyFieldBasedComparator, with a mapper"),
+        }
+        let class = self.flags.partitioner.clone().or(self.properties.word("mapred.partitioner.class"));
+        let first_fields = self.properties.parsed("num.key.fields.for.partition")?;
+        let hash = match class.as_deref().map(short_name) {
+            None | Some("HashPartitioner") if has_offset_keys => JavaHash::Offset,
+            None | Some("HashPartitioner") => JavaHash::Bytes,
+            Some("KeyFieldBasedPartitioner") => {
+                let mut fields = self.key_fields("mapreduce.partition.keypartitioner.options")?;
+                if let Some(count) = first_fields {
+                    let range = FieldRange { end: Some((count, 0)), ..WHOLE_KEY };
+                    fields.ranges = (count > 0).then_some(range).into_iter().collect();
+                }
+                JavaHash::Fields(fields)
+            }
+            _ => {
+                let choices = "HashPartitioner or KeyFieldBasedPartitioner, or use mr-jobtracker run --total-order";
+                return refuse_class("partitioner", &class.unwrap_or_default(), choices);
+            }
+        };
+        let (keys, partitions, partitioner) = (vec![key], reduces.max(1), Partitioner::Java(hash));
+        let spec = Spec { separator: Some(KEY_END), keys, partitions, partitioner, ..Spec::plain() };
+        spec.validate().map(|()| spec)
+    }
+
+    fn codec(&self) -> Result<Option<OutputCodec>> {
+        let class = self.properties.word("mapreduce.output.fileoutputformat.compress.codec");
+        if self.properties.parsed("mapreduce.output.fileoutputformat.compress")? != Some(true) {
+            return Ok(None);
+        }
+        Ok(Some(match class.as_deref().map(short_name) {
+            None | Some("DefaultCodec" | "DeflateCodec") => OutputCodec::Deflate,
+            Some("GzipCodec") => OutputCodec::Gzip,
+            Some("BZip2Codec") => OutputCodec::Bzip2,
+            Some("ZStandardCodec") => OutputCodec::Zstd,
+            Some("SnappyCodec") => OutputCodec::Blocks(BlockCodec::Snappy),
+            Some("Lz4Codec") => OutputCodec::Blocks(BlockCodec::Lz4),
+            _ => {
+                return refuse_class(
+                    "codec",
+                    &class.unwrap_or_default(),
+                    "Default, Gzip, BZip2, ZStandard, Snappy or Lz4",
+                );
+            }
+        }))
+    }
+
+    fn conditions(&self, mut conditions: Conditions) -> Result<Conditions> {
+        let (properties, tuning) = (&self.properties, &mut conditions.tuning);
+        let count = |name| properties.parsed::<usize>(name);
+        tuning.task_memory =
+            properties.parsed::<u32>("mapreduce.task.io.sort.mb")?.map(|megabytes| u64::from(megabytes) << 20);
+        if let Some(share) = properties.parsed::<f32>("mapreduce.map.sort.spill.percent")? {
+            tuning.spill_percent = (share * 100.0).clamp(1.0, 100.0) as u8;
+        }
+        tuning.fan_in = count("mapreduce.task.io.sort.factor")?.map(|factor| factor.max(2));
+        tuning.spills_to_combine =
+            count("mapreduce.map.combine.minspills")?.map_or(tuning.spills_to_combine, |n| n.max(2));
+        tuning.copiers = count("mapreduce.reduce.shuffle.parallelcopies")?.map_or(tuning.copiers, |n| n.clamp(1, 64));
+        tuning.slow_start =
+            properties.parsed::<f32>("mapreduce.job.reduce.slowstart.completedmaps")?.unwrap_or(0.0).min(1.0);
+        if properties.parsed("mapreduce.map.output.compress")? == Some(true) {
+            tuning.compression = Compression::IfSmaller;
+        }
+        let attempts = count("mapreduce.map.maxattempts")?.max(count("mapreduce.reduce.maxattempts")?);
+        conditions.attempts = attempts.map_or(conditions.attempts, |attempts| attempts.clamp(1, 1000) as u32);
+        conditions.task_timeout =
+            properties.parsed("mapreduce.task.timeout")?.map_or(conditions.task_timeout, Duration::from_millis);
+        for name in ["mapreduce.map.speculative", "mapreduce.reduce.speculative"] {
+            conditions.speculates &= properties.parsed(name)? != Some(false);
+        }
+        Ok(conditions)
+    }
+
+    fn variables(&self) -> Result<Vec<(Text, Text)>> {
+        let lists =
+            ["mapred.child.env", "mapreduce.map.env", "mapreduce.reduce.env"].map(|name| self.properties.word(name));
+        let listed = lists.iter().flatten().flat_map(|list| list.split(',')).map(|item| item.trim().into());
+        let variable = |definition| {
+            let (name, value) = split_definition(&definition)?;
+            // Hadoop keeps these in one list, parted by spaces.
+            Ok((name, Text::from_bytes(value.bytes().split(|&byte| byte == b' ').next().unwrap_or_default())))
+        };
+        listed.chain(self.flags.cmdenv.iter().cloned()).map(variable).collect()
+    }
+
+    fn subfolders(&self) -> Result<Subfolders> {
+        let is_set = |name| self.properties.parsed(&format!("mapreduce.input.fileinputformat.input.dir.{name}"));
+        Ok(match (is_set("recursive")?, is_set("nonrecursive.ignore.subdirs")?) {
+            (Some(true), _) => Subfolders::Read,
+            (_, Some(true)) => Subfolders::Skipped,
+            _ => Subfolders::Refused,
+        })
+    }
+
+    fn splitting(&self, input: Input) -> Result<Splitting> {
+        let size = |name| {
+            let parse = |word: String| sizes::parse(&word, 1).or_else(|why| bail!("{name}: {why}"));
+            self.properties.word(name).map(parse).transpose()
+        };
+        let block = size("fs.local.block.size")?.or(size("dfs.blocksize")?).unwrap_or(LOCAL_BLOCK_SIZE);
+        let least = size("mapreduce.input.fileinputformat.split.minsize")?.unwrap_or(0);
+        let lines = self.properties.parsed::<std::num::NonZeroUsize>("mapreduce.input.lineinputformat.linespermap")?;
+        Ok(if input == Input::NLine {
+            Splitting::Lines(lines.map_or(1, usize::from))
+        } else {
+            Splitting::Bytes { least, block }
+        })
+    }
+
+    /// Sets the properties that tasks expect to find.
+    fn describe_job(&mut self, reduces: u32, maps: usize, output: &Path) {
+        let output = format!("file:{}", std::path::absolute(output).unwrap_or_default().display());
+        self.properties.set("mapreduce.job.reduces", Text::new(reduces.to_string()));
+        self.properties.set("mapreduce.job.maps", Text::new(maps.to_string()));
+        self.properties.set("mapreduce.output.fileoutputformat.outputdir", Text::new(output));
+    }
+}
