@@ -75,7 +75,8 @@ pub fn kill(job: &JobFolder) -> Result<()> {
 /// Removes all of a job but its output.
 pub fn clean(job: &JobFolder) -> Result<()> {
     let (_lock, settings) = (job.lock()?, job.settings()?);
-    if !has_succeeded(job)? || settings.conditions.keeps_intermediates {
+    // A journal that cannot be read must not keep its job from being cleaned.
+    if !has_succeeded(job).unwrap_or(false) || settings.conditions.keeps_intermediates {
         remove_intermediates(job, &settings, false)?;
     }
     std::fs::remove_dir_all(&job.path).context(|| format!("cannot remove {}", job.id))

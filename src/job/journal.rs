@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{JobFolder, microseconds_now};
 use super::scheduler::Locality;
+use crate::bail;
 use crate::cluster::message::{AttemptId, Ending, TaskId};
 use crate::stage::task::TaskResult;
+use crate::sys::error::excerpt;
 use crate::sys::text::to_json;
 use crate::sys::{Context, Result, shown};
 
@@ -154,7 +156,8 @@ impl History {
     }
 }
 
-/// Returns how much of the file is sound. A torn or damaged line ends it.
+/// Returns how much of the file is sound. A torn or damaged line ends it. One that is whole but means nothing to us is
+/// an error, since cutting the journal there would throw away what another version recorded.
 pub fn read_lines(job: &JobFolder, mut visit: impl FnMut(Line)) -> Result<u64> {
     let (path, mut sound_len) = (job.path.join("journal"), 0);
     let failed = || format!("cannot read {}", shown(&path));
@@ -162,11 +165,18 @@ pub fn read_lines(job: &JobFolder, mut visit: impl FnMut(Line)) -> Result<u64> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
         file => BufReader::new(file.context(failed)?),
     };
-    let mut bytes = Vec::new();
+    let (mut bytes, mut number) = (Vec::new(), 0);
     while file.read_until(b'\n', &mut bytes).context(failed)? > 0 {
-        let json = bytes.get(9..bytes.len() - 1).filter(|json| bytes == sealed(json));
-        let Some(line) = json.and_then(|json| serde_json::from_slice(json).ok()) else { break };
-        visit(line);
+        number += 1;
+        let Some(json) = bytes.get(9..bytes.len() - 1).filter(|json| bytes == sealed(json)) else { break };
+        match serde_json::from_slice(json) {
+            Ok(line) => visit(line),
+            Err(why) => bail!(
+                "{}:{number}: this is no event that mrkit knows ({}); use the version that ran the job, or clean it",
+                shown(&path),
+                excerpt(why.to_string().as_bytes())
+            ),
+        }
         sound_len += bytes.len() as u64;
         bytes.clear();
     }

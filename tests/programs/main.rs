@@ -8,6 +8,7 @@ mod combine;
 mod damage;
 mod golden;
 mod inspect;
+mod faults;
 mod job_control;
 mod job_faults;
 mod jobs;

@@ -1,0 +1,20 @@
+//! What a jobtracker and a tasktracker say to each other.
+
+use mrkit::cluster::message::{News, Order, Resource};
+use mrkit::sys::Result;
+use mrkit::sys::text::to_json;
+use mrkit::transfer::Link;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub fn listen(stream: &[u8]) -> Result<()> {
+    listen_for::<Order>(stream).and(listen_for::<News>(stream))
+}
+
+/// Messages are only parsed and printed. None is obeyed, and no request reaches a file.
+fn listen_for<Message: Serialize + DeserializeOwned>(stream: &[u8]) -> Result<()> {
+    let link = Link::<(), Resource>::new(std::io::sink())?;
+    link.listen(stream, |message: Message| drop(to_json(&message)), |_| Ok(Vec::new()));
+    link.close();
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! A line of settings, then an input: finding its header, framing its records and encoding their keys.
+//!
+//! The line has words such as `csv`, `t;`, `k2,2n`, `bNAME:n`, `h2`, `p#`, `s` and `r`, after `mr-sort`'s flags.
+
+use std::fs;
+
+use mrkit::key::{Batch, Encoder, Layout, Position};
+use mrkit::record::{Chunks, HeaderRule, Input, Reading};
+use mrkit::spec::{Column, Format, Framing, Key, KeyOptions, Spec, Table, Ties};
+use mrkit::sys::bytes::Buffer;
+use mrkit::sys::counters::Counter;
+use mrkit::sys::text::Text;
+use mrkit::sys::{Error, Result};
+
+pub fn encode(input: &[u8]) -> Result<()> {
+    let (words, records) = input.split_at(input.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+    let (mut spec, rule) = settings(&String::from_utf8_lossy(words))?;
+    let path = crate::folder().join("input");
+    fs::write(&path, records).unwrap();
+
+    let (mut reading, mut inputs, progress) = (Reading::new(&spec, rule), [Input::File(path)], Counter::default());
+    // The decompressors are not ours.
+    reading.keeps_compressed = true;
+    reading.settle(&mut spec, &mut inputs, false)?;
+    let (mut chunks, mut chunk) = (Chunks::of_inputs(&reading, &inputs, &progress), Buffer::default());
+    while chunks.next(&mut chunk, 100)? {
+        let rendered = encode_and_render(&spec, &chunk)?;
+        // A table loses its empty rows.
+        assert!(spec.table.is_some() || rendered[..] == chunk[..], "records came out changed");
+    }
+    Ok(())
+}
+
+fn encode_and_render(spec: &Spec, chunk: &Buffer) -> Result<Buffer> {
+    let layout = Layout::of(spec);
+    let (mut encoder, mut batch) = (Encoder::new(spec, layout)?, Batch::new(4 << 10));
+    let (mut rendered, mut done) = (Buffer::default(), 0);
+    while done < chunk.len() {
+        batch.clear();
+        done += encoder.encode(chunk.padded().skip(done), Position::default(), &mut batch)?;
+        batch.places().for_each(|place| layout.render(batch.entry(place), &mut rendered));
+    }
+    Ok(rendered)
+}
+
+fn settings(line: &str) -> Result<(Spec, HeaderRule)> {
+    let (mut spec, mut rule, mut words) = (Spec::plain(), HeaderRule::default(), line.split_whitespace());
+    let table = |format| Some(Table { format, columns: Vec::new(), width: None });
+    match words.next() {
+        Some("csv") => spec.table = table(Format::Csv),
+        Some("tsv") => spec.table = table(Format::Tsv),
+        Some("jsonl") => spec.table = table(Format::Jsonl),
+        Some("nul") => spec.framing = Framing::Nul,
+        _ => {}
+    }
+    let key = |text: &str| Key::parse(text, &KeyOptions::default());
+    for (flag, value) in words.filter_map(|word| word.split_at_checked(1)) {
+        match (flag, &mut spec.table) {
+            ("k", None) => spec.keys.push(key(value)?),
+            ("b", Some(table)) => {
+                let named = value.rsplit_once(':').filter(|pair| KeyOptions::are_letters(pair.1));
+                let (name, letters) = named.unwrap_or((value, ""));
+                let field = table.field(Column::named(name));
+                spec.keys.push(key(&format!("{field}{letters},{field}"))?);
+            }
+            ("t", None | Some(Table { format: Format::Csv | Format::Tsv, .. })) => spec.separator = value.bytes().next(),
+            ("h", _) => rule.lines = value.parse().ok(),
+            ("p", _) => rule.prefixes.push(Text::new(value)),
+            ("s", _) if !spec.keys.is_empty() => spec.ties = Ties::InputOrder,
+            ("r", _) => spec.ties = Ties::ReversedRecord,
+            _ => {}
+        }
+    }
+    if spec.table.is_some() && spec.keys.is_empty() {
+        return Err(Error::trouble("a table needs a key"));
+    }
+    spec.validate().map(|()| (spec, rule))
+}

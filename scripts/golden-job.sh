@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Makes testdata/golden-job again, with the debug programs. Once a version is released its golden job must stay as it
+# is: a change that needs this script then needs a new version too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+cargo build --quiet --locked
+golden=$PWD/testdata/golden-job
+PATH=$PWD/target/debug:$PATH
+
+work=$(realpath "$(mktemp -d)")
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+mkdir tmp
+seq 1000 | sed 's/$/\tvalue/' > in
+# The first run fails, so that the journal has failures and a resume.
+# shellcheck disable=SC2016
+job=(mr-jobtracker run -q --resume --state state -T tmp in -o out -k '1,1n' --split-size 5K --partitions 2 --total-order
+  --slots 1 -S 64M --attempts 1 --env COLOUR=blue --mapper 'echo reporter:counter:golden,maps,1 >&2; cat'
+  --combiner cat --reducer 'echo reporter:status:reducing >&2; sleep 1; [ $MR_TASK_ID.$MR_ATTEMPT != reduce-00001.1 ] && cat')
+"${job[@]}" 2> /dev/null || "${job[@]}"
+
+anonymised() {
+  sed -e "s|$work|/golden|g" -e 's|"machine":"[^"]*"|"machine":"golden"|'
+}
+
+mkdir -p "$golden"
+anonymised < "$(echo state/job-*)/settings.json" > "$golden/settings.json"
+cut -c10- state/job-*/journal | anonymised | while IFS= read -r json; do
+  # A gzip file ends in the CRC-32 and the length of its contents.
+  checksum=$(printf %s "$json" | gzip | tail -c8 | od -An -N4 -tx4 --endian=little)
+  printf '%s %s\n' "${checksum# }" "$json"
+done > "$golden/journal"

@@ -1,0 +1,54 @@
+//! Version 1 of a job's folder is frozen in `testdata/golden-job`, which `scripts/golden-job.sh` makes.
+
+use mrkit::job::journal::Line;
+use mrkit::job::settings::Settings;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, repository};
+
+const FOLDER: &str = "state/mrkit/job-golden";
+
+fn with_golden_job() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!("mkdir -p state/mrkit; cp -r '{}/testdata/golden-job' {FOLDER}", repository().display()));
+    sandbox
+}
+
+/// So no member has been renamed, dropped, or added without a default that is left out.
+fn assert_is_written_as_read<T: Serialize + DeserializeOwned>(json: &str) {
+    let read: T = serde_json::from_str(json).unwrap();
+    assert_eq!(serde_json::to_value(read).unwrap(), serde_json::from_str::<Value>(json).unwrap());
+}
+
+#[test]
+fn the_formats_have_not_changed() {
+    let sandbox = with_golden_job();
+    assert_is_written_as_read::<Settings>(&sandbox.ok(&format!("cat {FOLDER}/settings.json")));
+    sandbox.ok(&format!("cut -c10- {FOLDER}/journal")).lines().for_each(assert_is_written_as_read::<Line>);
+}
+
+#[test]
+fn status_and_report_read_it_whole() {
+    let sandbox = with_golden_job();
+    for action in ["status", "report"] {
+        let read: Value = serde_json::from_str(&sandbox.ok(&format!("mr-jobtracker {action} --json golden"))).unwrap();
+        // The verdict is the last line.
+        assert_eq!(read["state"], "succeeded");
+        assert_eq!([&read["maps"], &read["reduces"]], [&json!({"done": 2, "total": 2}); 2]);
+        assert_eq!(read["counters"]["golden"]["maps"], 2);
+    }
+    assert!(sandbox.ok("mr-jobtracker report golden").contains("reduce-00001"));
+}
+
+#[test]
+fn a_whole_line_that_means_nothing_is_an_error_and_is_kept() {
+    let (sandbox, event) = (with_golden_job(), r#"{"at":1,"event":"from-the-future"}"#);
+    let line = format!("{:08x} {event}", crc32fast::hash(event.as_bytes()));
+    sandbox.ok(&format!("sed -i '3i {line}' {FOLDER}/journal; cp {FOLDER}/journal before"));
+    for action in ["status", "report", "resume"] {
+        sandbox.fails(&format!("mr-jobtracker {action} golden"), 2, &["journal:3", "from-the-future", "clean"]);
+    }
+    sandbox.ok(&format!("cmp before {FOLDER}/journal; mr-jobtracker clean golden; test ! -e {FOLDER}"));
+}
