@@ -25,13 +25,21 @@ pub fn file_pair(name: &Path) -> (PathBuf, PathBuf) {
 /// The data files that an argument stands for.
 pub fn data_files(argument: &Path) -> Result<Vec<PathBuf>> {
     let files = expected_files(argument)?;
-    match files.iter().find(|file| argument.is_dir() && !file.exists()) {
-        Some(missing) => Err(Error::Damage(format!(
+    if let Some(missing) = files.iter().find(|file| argument.is_dir() && !file.exists()) {
+        return Err(Error::Damage(format!(
             "{} is missing from its folder; run the stage that made it again",
             shown(missing)
-        ))),
-        None => Ok(files),
+        )));
     }
+    // A manifest has no checksum, but its stage numbers the spills in order.
+    let numbered = (0..).map(|number| file_pair(&argument.join(spill_name(number))).0);
+    if is_managed(argument) && !numbered.take_while(|file| file.exists()).eq(files.iter().cloned()) {
+        return Err(Error::Damage(format!(
+            "{} does not list each of its folder's spills once; run the stage that made it again",
+            shown(&argument.join(MANIFEST))
+        )));
+    }
+    Ok(files)
 }
 
 /// As [`data_files`], with those that are missing from a folder.
