@@ -112,8 +112,10 @@ impl SpillFiles {
         let index = self.index.as_mut().map(|index| index as &mut dyn Store);
         SpillWriter::write_spill(description, &mut self.data, index, fill)?;
         // The data file goes last: to `make` and to a glob, it is the spill.
-        self.index.map_or(Ok(()), Output::finish)?;
-        self.data.finish()
+        match self.index {
+            Some(index) => self.data.finish_after(index),
+            None => self.data.finish(),
+        }
     }
 }
 

@@ -130,9 +130,17 @@ impl Output {
                     .and_then(|()| staged.file.sync_all())
                     .context(failed)?;
                 staged.publish()?;
-                old.iter().for_each(|old| staged::sync_folder(stdio::folder_of(old)));
+                old.iter().for_each(|old| staged::sync_rename(old));
                 Ok(())
             }
+        }
+    }
+
+    /// Ends `first` and then this. Of two unsynced files, a failure publishes neither.
+    pub fn finish_after(self, first: Self) -> Result<()> {
+        match (first.kind, self.kind) {
+            (Kind::New(first), Kind::New(last)) => last.publish_after(first),
+            (one, other) => Self { kind: one, ..first }.finish().and_then(|()| Self { kind: other, ..self }.finish()),
         }
     }
 }

@@ -44,15 +44,40 @@ impl StagedFile {
     }
 
     pub fn publish(self) -> Result<()> {
-        let mut doomed = cleanup::doomed();
-        // Network file systems report failed writes when a descriptor is closed.
-        let flushed = self.file.try_clone().and_then(close);
-        let renamed = flushed.and_then(|()| fs::rename(&self.path.0, &self.destination));
-        if renamed.is_ok() {
-            doomed.retain(|path| *path != self.path.0);
+        self.flush()?;
+        self.rename(&mut cleanup::doomed())
+    }
+
+    /// Publishes `first` and then this. If either fails, what `first` replaced comes back.
+    pub fn publish_after(self, first: Self) -> Result<()> {
+        first.flush().and_then(|()| self.flush())?;
+        let (aside, mut doomed) = (hidden_beside(&first.destination, "mr-old")?, cleanup::doomed());
+        let has_old = match fs::rename(&first.destination, &aside) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => false,
+            moved => moved.map(|()| true).context(|| first.failure())?,
+        };
+        let published = first.rename(&mut doomed).and_then(|()| self.rename(&mut doomed));
+        match published {
+            Ok(()) => _ = fs::remove_file(&aside),
+            Err(_) if has_old => _ = fs::rename(&aside, &first.destination),
+            Err(_) => _ = fs::remove_file(&first.destination),
         }
-        drop(doomed);
-        renamed.context(|| format!("cannot write {}", shown(&self.destination)))
+        published
+    }
+
+    /// Network file systems report failed writes when a descriptor is closed.
+    fn flush(&self) -> Result<()> {
+        self.file.try_clone().and_then(close).context(|| self.failure())
+    }
+
+    fn rename(&self, doomed: &mut Vec<PathBuf>) -> Result<()> {
+        fs::rename(&self.path.0, &self.destination).context(|| self.failure())?;
+        doomed.retain(|path| *path != self.path.0);
+        Ok(())
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write {}", shown(&self.destination))
     }
 }
 
@@ -161,7 +186,16 @@ pub fn create_parents(path: &Path) -> Result<()> {
     fs::create_dir_all(folder).context(|| format!("cannot create {}", shown(folder)))
 }
 
-/// Makes a rename in `folder` durable, where the file system lets a folder be synced.
-pub fn sync_folder(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+/// Makes the names in `folder` durable, where the file system lets a folder be synced.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(folder).and_then(|folder| folder.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
+        synced => synced,
+    }
+}
+
+/// Makes the rename to `path` durable. It is too late to fail: a crash leaves the old or the new, and both are whole.
+pub fn sync_rename(path: &Path) {
+    let _ = sync_folder(folder_of(path));
 }
