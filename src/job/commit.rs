@@ -139,11 +139,11 @@ impl<'a> Staging<'a> {
         if let Ok(old) = fs::metadata(output) {
             fs::set_permissions(&parts, old.permissions()).context(failed)?;
         }
-        staged::sync_folder(&parts);
+        staged::sync_folder(&parts).context(failed)?;
         journal.record(Event::Committing { mark: mark(&parts).unwrap_or_default() })?;
         check_output(output, self.settings.conditions.overwrites)?;
         staged::replace_folder(&parts, output)?;
-        staged::sync_folder(stdio::folder_of(output));
+        staged::sync_rename(output);
         cleanup::remove(&self.root);
         Ok(())
     }
