@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::settings::{self, Settings};
 use crate::bail;
 use crate::cluster::launch::wait_for;
+use crate::sys::cleanup::{self, Doomed};
 use crate::sys::output::{Outlet, Output};
 use crate::sys::text::to_json;
 use crate::sys::{Context, Error, Result, shown};
@@ -42,7 +43,8 @@ impl StateFolder {
         &self.0
     }
 
-    pub(super) fn create_job(&self) -> Result<JobFolder> {
+    /// The job comes with its lock.
+    pub(super) fn create_job(&self) -> Result<(JobFolder, File)> {
         let time: String = humantime::format_rfc3339_seconds(SystemTime::now())
             .to_string()
             .chars()
@@ -50,20 +52,24 @@ impl StateFolder {
             .collect();
         let job =
             self.job(format!("job-{}-{}-{:06x}", &time[..8], &time[8..], crate::spill::holding::Id::random().0 >> 40));
+        let unusable = |error| {
+            let cause = Error::io(format!("cannot write {}", shown(&self.0)), error);
+            Error::trouble(format!("{cause}; give --state another folder"))
+        };
         let mut private = DirBuilder::new();
-        let created = private
-            .mode(0o700)
-            .recursive(true)
-            .create(&self.0)
-            .and_then(|()| private.recursive(false).create(&job.path));
-        let created =
-            created.and_then(|()| [job.files(), job.logs()].iter().try_for_each(|folder| private.create(folder)));
-        created.map(|()| job).map_err(|error| {
-            Error::trouble(format!(
-                "{}; give --state another folder",
-                Error::io(format!("cannot write {}", shown(&self.0)), error)
-            ))
-        })
+        private.mode(0o700).recursive(true).create(&self.0).map_err(unusable)?;
+        let _turn = self.take_turn();
+        private.recursive(false).create(&job.path).map_err(unusable)?;
+        let draft = Doomed::new(job.path.clone());
+        [job.files(), job.logs()].iter().try_for_each(|folder| private.create(folder)).map_err(unusable)?;
+        let lock = job.lock()?;
+        draft.spare();
+        Ok((job, lock))
+    }
+
+    /// Keeps a new job, which has no lock yet, from being taken for an abandoned one.
+    fn take_turn(&self) -> Option<File> {
+        File::open(&self.0).ok().filter(|folder| folder.lock().is_ok())
     }
 
     pub(super) fn job(&self, id: String) -> JobFolder {
@@ -86,10 +92,12 @@ impl StateFolder {
         jobs
     }
 
-    /// Removes the copies of input that were left by a KILL during a submit.
+    /// Removes what was left by a KILL during a submit, which may include copies of the input.
     pub fn reclaim_drafts(&self) {
-        let drafts = self.folders().filter(|job| job.saved_inputs().exists() && !job.is_running() && !job.exists());
-        drafts.for_each(|draft| crate::sys::cleanup::remove(&draft.path));
+        let _turn = self.take_turn();
+        // A submit may end between the first two questions.
+        let is_abandoned = |job: &JobFolder| !job.exists() && job.is_made_by_us() && !job.is_running() && !job.exists();
+        self.folders().filter(is_abandoned).for_each(|draft| cleanup::remove(&draft.path));
     }
 
     /// By its ID, or by an end of the ID that no other has.
@@ -120,6 +128,13 @@ impl JobFolder {
     /// A job exists once its settings do.
     pub(super) fn exists(&self) -> bool {
         self.path.join("settings.json").exists()
+    }
+
+    /// The state folder may be one where the user keeps other things.
+    fn is_made_by_us(&self) -> bool {
+        let has_form = |word: &str, len| word.len() == len && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let words: Vec<_> = self.id.split('-').collect();
+        matches!(words[..], ["job", day, time, chance] if has_form(day, 8) && has_form(time, 6) && has_form(chance, 6))
     }
 
     pub(super) fn files(&self) -> PathBuf {

@@ -90,8 +90,8 @@ impl Request {
 
         // Until it is complete, the folder goes with any failure or signal.
         state.reclaim_drafts();
-        let job = state.create_job()?;
-        let (draft, _lock) = (cleanup::Doomed::new(job.path.clone()), job.lock()?);
+        let (job, _lock) = state.create_job()?;
+        let draft = cleanup::Doomed::new(job.path.clone());
         let mut inputs = Inputs::open(&self.inputs, &self.conditions.cluster, Some(&job.saved_inputs()))?;
         let mut settings = self.settings(&job, &output, &mut inputs)?;
 
