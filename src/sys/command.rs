@@ -2,11 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
+use std::io::{PipeReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::error::excerpt;
@@ -102,6 +104,8 @@ struct Running {
     name: String,
     shell: Child,
     lifeline: Child,
+    /// Whatever the command starts inherits the other end, so this closes when the last of them has ended.
+    survivors: PipeReader,
 }
 
 impl Running {
@@ -139,10 +143,12 @@ impl Running {
         if *is_silenced {
             shell.stderr(Stdio::null());
         }
+        let (survivors, inherited) = std::io::pipe().context(failed)?;
+        fcntl_setfd(&inherited, FdFlags::empty()).context(failed)?;
         let mut shell = shell.process_group(lifeline.id() as i32).spawn().context(failed)?;
         let (input, output) = shell.stdin.take().zip(shell.stdout.take()).expect("both were piped");
         Ok((
-            Self { name: name.clone(), shell, lifeline },
+            Self { name: name.clone(), shell, lifeline, survivors },
             Output::stream(format!("to the {name}"), input),
             Stream::new(output),
         ))
@@ -170,6 +176,10 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        // A child may have left the group. The lifeline's search for it is too slow to make after every command.
+        if poll(&mut [PollFd::new(&self.survivors, PollFlags::IN)], Some(&Timespec::default())) == Ok(0) {
+            self.kill();
+        }
         let _ = kill_process_group(Pid::from_child(&self.lifeline), Signal::KILL);
         let _ = self.shell.wait();
         let _ = self.lifeline.wait();
