@@ -47,12 +47,12 @@ pub fn run(job: &JobFolder, notify: &mut dyn FnMut(Notice)) -> Result<()> {
     } else {
         control::wait_turn(job, &settings).and_then(|()| run_tasks(job, &settings, &mut journal, is_resumed, notify))
     };
-    journal.record(Record::Closed(
-        outcome.as_ref().map_or_else(|error| Verdict::Failed(error.to_string()), |()| Verdict::Succeeded),
-    ))?;
     if outcome.is_ok() && !settings.conditions.keeps_intermediates {
         cleanup::remove(&job.saved_inputs());
     }
+    let verdict = outcome.as_ref().map_or_else(|error| Verdict::Failed(error.to_string()), |()| Verdict::Succeeded);
+    // Losing this line changes nothing: a commit is known by its mark, and any other job can be resumed.
+    let _ = journal.record(Record::Closed(verdict));
     outcome
 }
 
