@@ -1,6 +1,6 @@
 //! Removes half-made outputs when a signal or a panic ends the process. Scratch needs no help: it has no name.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, Once};
@@ -11,12 +11,17 @@ use signal_hook::iterator::Signals;
 use super::threads::lock;
 
 static DOOMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// Given up when a folder must be removed and every other descriptor is in use.
+static SPARE_DESCRIPTOR: Mutex<Option<File>> = Mutex::new(None);
 
 /// The paths to remove if the process dies, last first. It cannot die of a signal while this is held, so a path can
 /// be created and listed, or published and struck off, as one step.
 pub fn doomed() -> MutexGuard<'static, Vec<PathBuf>> {
     static WATCH: Once = Once::new();
-    WATCH.call_once(watch_signals);
+    WATCH.call_once(|| {
+        *lock(&SPARE_DESCRIPTOR) = File::open("/dev/null").ok();
+        watch_signals();
+    });
     lock(&DOOMED)
 }
 
@@ -54,11 +59,26 @@ pub fn remove_all_and(die: impl FnOnce()) {
     die();
 }
 
+/// The same for a thread that may itself hold the list, and so cannot wait for it long.
+pub fn try_remove_all_and(die: impl FnOnce()) {
+    let pause = |_: &_| std::thread::sleep(std::time::Duration::from_millis(10));
+    let doomed = (0..100).find_map(|_| DOOMED.try_lock().inspect_err(pause).ok());
+    doomed.iter().flat_map(|doomed| doomed.iter().rev()).for_each(|path| remove(path));
+    die();
+}
+
 /// Removes a file or a folder, as far as that is possible.
 pub fn remove(path: &Path) {
     if fs::remove_file(path).is_err() {
-        if fs::remove_dir_all(path).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
-            open_up(path);
+        match fs::remove_dir_all(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => open_up(path),
+            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
+                let mut spare = lock(&SPARE_DESCRIPTOR);
+                *spare = None;
+                remove_with_one_descriptor(path);
+                *spare = File::open("/dev/null").ok();
+            }
+            _ => {}
         }
         // Other threads may still be adding files.
         while fs::remove_dir_all(path).is_err_and(|error| error.kind() == std::io::ErrorKind::DirectoryNotEmpty) {
@@ -67,6 +87,14 @@ pub fn remove(path: &Path) {
                 break;
             }
         }
+    }
+}
+
+fn remove_with_one_descriptor(path: &Path) {
+    if fs::remove_file(path).is_err() && !path.is_symlink() {
+        let entries: Vec<_> = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        entries.iter().for_each(|entry| remove_with_one_descriptor(entry));
+        let _ = fs::remove_dir(path);
     }
 }
 

@@ -68,6 +68,7 @@ pub fn tame_allocator() {
         // SAFETY: these settings change only where later allocations come from.
         unsafe { libc::mallopt(setting, value) };
     }
+    super::allocator::set_reserve_aside();
 }
 
 /// Starts loading the cache line of `bytes[at]`. `at` may be out of bounds.

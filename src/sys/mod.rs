@@ -1,5 +1,6 @@
 //! What the programs need from the machine. Nothing here knows about records or keys.
 
+mod allocator;
 pub mod bytes;
 pub mod cleanup;
 pub mod command;
