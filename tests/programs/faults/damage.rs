@@ -88,3 +88,22 @@ fn a_job_resumes_over_a_torn_journal() {
         assert_eq!(scene.conclude("Torn or damaged journal", &fault, &resume()), Outcome::Right, "{fault}");
     }
 }
+
+#[test]
+fn a_map_whose_list_of_spills_has_a_line_twice_runs_again() {
+    let scene = Scene::new(&JOB);
+    let resume = run_all_but_the_last_reduce(&scene);
+    scene.ok("sed -i '$p' tmp/*/map-00000.1/_SPILLS");
+    assert_eq!(scene.judge("a doubled line", &resume()), Outcome::Right);
+}
+
+#[test]
+fn a_list_of_spills_with_a_line_lost_or_doubled_is_refused() {
+    for scene in [&MERGE, &FETCH].map(Scene::new) {
+        scene.ok("cp spills/_SPILLS list");
+        for edit in ["$d", "2d", "2p"] {
+            let run = scene.command(&format!("sed '{edit}' list > spills/_SPILLS")).output().unwrap();
+            assert_eq!(scene.judge(edit, &run), Outcome::Refused);
+        }
+    }
+}

@@ -1,16 +1,20 @@
 //! Disks that are full or failing.
 
-use super::intercept::{self, Kind};
+use super::intercept::{self, Call, Kind};
 use super::scene::{Outcome, Scene};
 use super::workloads::{ALL, JOB, MERGE, SORT};
 use super::{seeded, some_of};
+
+/// Files outside the scene are libraries, which are read before the program has begun.
+fn is_of(scene: &Scene, kind: Kind, call: &Call) -> bool {
+    call.kind == kind && call.file.as_ref().is_none_or(|file| file.starts_with(scene.folder()))
+}
 
 /// Fails call `number` of its kind, and with `lasts` every later one too.
 fn fail(scene: &Scene, kind: Kind, number: usize, errno: i32, lasts: bool) -> Option<Outcome> {
     let mut seen = 0;
     let run = intercept::run(scene.command(""), |call| {
-        // The loader reads libraries before the program has begun.
-        let counts = call.kind == kind && call.file.as_ref().is_none_or(|file| file.starts_with(scene.folder()));
+        let counts = is_of(scene, kind, call);
         seen += usize::from(counts);
         (counts && (seen == number + 1 || (lasts && seen > number))).then_some(errno)
     });
@@ -29,10 +33,12 @@ fn fail(scene: &Scene, kind: Kind, number: usize, errno: i32, lasts: bool) -> Op
 fn fail_in_turn(kind: Kind, errors: &[i32]) {
     let (mut random, mut refusals) = (seeded(), 0);
     for scene in ALL.map(Scene::new) {
-        let count = scene.count_calls(|call| call.kind == kind);
+        let count = scene.count_calls(|call| is_of(&scene, kind, call));
         for &errno in errors {
             for number in some_of(count, 1, &mut random) {
-                refusals += usize::from(fail(&scene, kind, number, errno, random.bool()) == Some(Outcome::Refused));
+                // Only a rename can bring a spill's old index back.
+                let lasts = random.bool() && (kind, scene.workload.name) != (Kind::Rename, MERGE.name);
+                refusals += usize::from(fail(&scene, kind, number, errno, lasts) == Some(Outcome::Refused));
             }
         }
     }
@@ -75,9 +81,7 @@ fn a_file_is_synced_before_it_replaces_another() {
 fn a_spill_keeps_its_index_if_it_cannot_be_replaced() {
     let scene = Scene::new(&MERGE);
     for number in 0..scene.count_calls(|call| call.kind == Kind::Rename) {
-        for lasts in [false, true] {
-            assert!(fail(&scene, Kind::Rename, number, libc::ENOSPC, lasts).is_some());
-        }
+        assert_eq!(fail(&scene, Kind::Rename, number, libc::ENOSPC, false), Some(Outcome::Refused));
     }
 }
 

@@ -80,9 +80,8 @@ pub fn run(mut command: Command, mut decide: impl FnMut(&Call) -> Option<i32>) -
         let listener = listener.recv().unwrap().expect("these tests need seccomp's user notifications, from Linux 5.5");
         while !runner.is_finished() {
             if let Some(notice) = next_notice(&listener) {
-                let failure = identify(&notice).and_then(|(kind, file)| {
-                    decide(&Call { kind, file, thread: notice.pid, root: *root.wait() })
-                });
+                let failure = identify(&notice)
+                    .and_then(|(kind, file)| decide(&Call { kind, file, thread: notice.pid, root: *root.wait() }));
                 answer(&listener, notice.id, failure);
             }
         }
@@ -99,7 +98,9 @@ pub fn run(mut command: Command, mut decide: impl FnMut(&Call) -> Option<i32>) -
 /// Nothing unless one of our programs is calling, and about a file.
 fn identify(notice: &libc::seccomp_notif) -> Option<(Kind, Option<PathBuf>)> {
     let (process, number, arguments) = (format!("/proc/{}", notice.pid), notice.data.nr.into(), notice.data.args);
-    fs::read_link(format!("{process}/exe")).ok().filter(|exe| exe.file_name().unwrap().as_encoded_bytes().starts_with(b"mr-"))?;
+    fs::read_link(format!("{process}/exe"))
+        .ok()
+        .filter(|exe| exe.file_name().unwrap().as_encoded_bytes().starts_with(b"mr-"))?;
     let creates = |flags: u64| flags as i32 & libc::O_CREAT != 0 || flags as i32 & libc::O_TMPFILE == libc::O_TMPFILE;
     let kind = WATCHED.iter().chain(OLDER_FORMS).find(|watched| watched.0 == number)?.1;
     match number {

@@ -47,7 +47,10 @@ impl Scene {
     /// Needs root. The user gets a copy of the programs, which may be in root's home.
     pub fn of_another_user(workload: &'static Workload) -> Self {
         let sandbox = Sandbox::new();
-        let copy = format!("for program in '{}'/mr-*; do ln \"$program\" bin || cp \"$program\" bin; done", programs().display());
+        let copy = format!(
+            "for program in '{}'/mr-*; do ln \"$program\" bin || cp \"$program\" bin; done",
+            programs().display()
+        );
         sandbox.ok(&format!("mkdir bin; {copy}; chmod 777 ."));
         Self { workload, sandbox, name: OsString::new(), user: Some(NOBODY) }.set_up()
     }
@@ -82,7 +85,10 @@ impl Scene {
         let (mut command, folder) = (self.sandbox.command("bash"), self.folder());
         command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(&folder);
         command.env("TMPDIR", folder.join("tmp")).env("XDG_STATE_HOME", folder.join("state"));
-        command.envs([("NAME", ""), ("IN", "in"), ("OUT", "o/out"), ("SPILLS", "spills")].map(|(variable, start)| (variable, self.with_name(start))));
+        command.envs(
+            [("NAME", ""), ("IN", "in"), ("OUT", "o/out"), ("SPILLS", "spills")]
+                .map(|(variable, start)| (variable, self.with_name(start))),
+        );
         command.env("COMMAND", "cat");
         if let Some(user) = self.user {
             command.uid(user).gid(user).env("PATH", format!("{}:/usr/bin:/bin", self.sandbox.path("bin").display()));
@@ -154,7 +160,11 @@ impl Scene {
             true => matches!(run.status.code(), Some(1 | 2)),
             false => run.status.code() == Some(2) && message.lines().count() == 1,
         };
-        assert!(is_clear && message.starts_with("mr-") && !message.contains("internal error"), "{}: {context}", self.workload.name);
+        assert!(
+            is_clear && message.starts_with("mr-") && !message.contains("internal error"),
+            "{}: {context}",
+            self.workload.name
+        );
         match self.workload.is_job() {
             // What a job has finished stays, for a resume.
             true => self.require(&context, "diff -r -x '.*.job-*' old o"),
@@ -189,7 +199,8 @@ impl Scene {
     /// Every process of a run works in the scene's folder or below it, whatever group it has moved to.
     fn require_no_process(&self, context: &str) {
         let (folder, deadline) = (self.folder(), Instant::now() + Duration::from_secs(30));
-        let is_here = |entry: &fs::DirEntry| fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&folder));
+        let is_here =
+            |entry: &fs::DirEntry| fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&folder));
         while let Some(stray) = fs::read_dir("/proc").unwrap().flatten().find(is_here) {
             if Instant::now() > deadline {
                 let line = fs::read_to_string(stray.path().join("cmdline")).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use super::kills::kill_in_turn;
 use super::scene::{Outcome, Scene};
 use super::seeded;
-use super::workloads::{ALL, JOB};
+use super::workloads::{ALL, JOB, MAP, SORT};
 use crate::random_input::rounds;
 
 fn run_under(flag: &str, limits: Range<u32>) {
@@ -25,7 +25,25 @@ fn run_under(flag: &str, limits: Range<u32>) {
 #[test]
 fn address_space_is_short() {
     // Below this the programs cannot be loaded.
-    run_under("-v", 20_000..70_000);
+    run_under("-v", 12_000..50_000);
+}
+
+#[test]
+fn a_record_is_larger_than_the_address_space() {
+    for scene in [&SORT, &MAP].map(Scene::new) {
+        scene.ok(r#"truncate -s 200M "$IN""#);
+        let run = scene.command("ulimit -v 100000").output().unwrap();
+        assert_eq!(scene.judge("a long record", &run), Outcome::Refused);
+        assert!(String::from_utf8_lossy(&run.stderr).contains("memory"));
+    }
+}
+
+#[test]
+fn a_staged_folder_is_removed_with_no_descriptor_to_spare() {
+    let scene = Scene::new(&MAP);
+    let outcomes =
+        (5..12).map(|limit| scene.judge("ulimit -n", &scene.command(&format!("ulimit -n {limit}")).output().unwrap()));
+    assert_eq!(outcomes.collect::<Vec<_>>(), [Outcome::Refused; 7]);
 }
 
 #[test]
@@ -59,7 +77,11 @@ fn paths_are_awkward() {
 #[ignore = "needs root, to be another user"]
 fn another_user_is_refused_what_is_not_theirs() {
     for scene in ALL.map(Scene::of_another_user) {
-        for (mode, path) in [("0", r#""$IN""#), ("555", "o"), ("555", "tmp"), ("a-w", "o/*")] {
+        for (mode, path) in [("200", r#""$IN""#), ("555", "o"), ("555", "tmp"), ("a-w", "o/*")] {
+            if scene.workload.run.ends_with(&format!("< {path}")) {
+                // The shell would refuse it, and not the program.
+                continue;
+            }
             let run = scene.command(&format!("chmod -f {mode} {path} || true")).output().unwrap();
             scene.ok(r#"chmod -R u+rwX "$IN" o tmp"#);
             scene.conclude("Not root: no permission", path, &run);

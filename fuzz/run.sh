@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Seeds the corpus from the real programs, then fuzzes. Needs `cargo install cargo-fuzz`. Usage: run.sh [SECONDS]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[[ -n ${PROGRAMS-} ]] || cargo build --quiet --locked
+PATH=$(realpath "${PROGRAMS:-target/debug}"):$PATH
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
+corpus=fuzz/corpus/parsers
+mkdir -p "$corpus"
+
+# Standard input becomes a seed for the parser with this letter.
+seed() {
+  { printf %s "$1"; cat; } > "$corpus/seed-$1-$2"
+}
+
+for flags in -k1,1 '-k2,2nr --partitions 2' '-s -k3,3V' '-u -r' '--aggregate count,sum:4,min:2,mean:4,distinct:3'; do
+  # shellcheck disable=SC2086
+  head -20 testdata/clicks.tsv | mr-map-spill $flags -o - | mr-merge - -o "$TMPDIR/seed"
+  cat "$TMPDIR"/seed.{spill,index} | seed f "$flags"
+  seed s "$flags" < "$TMPDIR/seed.spill"
+  tail -c +$((33 + $(od -An -j12 -N4 -tu4 --endian=little "$TMPDIR/seed.spill"))) "$TMPDIR/seed.spill" | seed u "$flags"
+done
+{ cat testdata/golden-job/settings.json; echo; cut -c10- testdata/golden-job/journal; } | seed j golden
+printf 2.3bnr,4.5f | seed k key
+mr-split testdata/notes.txt testdata/users.tsv | seed l split
+printf 'csv bname:f bsize:n\nTitle\n\nname,size\r\n"a,""b""\nc",1.5\r\nd,-2\r\n,\r\n' | seed r csv
+printf 'tsv h2 p# b2:g bid:V s\n#note\nTitle\nid\tp\nchr10\t1e-5\nchr2\t0x1p3\n' | seed r tsv
+printf 'jsonl ba.b:n bc r\n{"a":{"b":1e3},"c":"\\u00e9\\ud83d"}\n{"c":[null,true]}\n' | seed r jsonl
+printf 'lines t: k2.2,3h k1,1M k4dfr\njan:x2K:y:Z z\nFEB:x1.5G::\n' | seed r lines
+seed p frames <<'END'
+{"Control":{"Launch":{"attempt":{"task":"map-00001","number":1},"input":{"split":"00:1of1:lines:a%20b@0-9@0","host":null,"fingerprints":[1]},"peers":2}}}
+{"Get":[1,{"resource":{"Input":{"map":0,"range":0}},"offset":0,"len":9}]}
+{"Data":[1,3]}
+abc
+{"Refused":[2,"no"]}
+END
+seed p news <<'END'
+{"Control":{"Running":[{"attempt":{"task":"reduce-00001","number":1},"progress":0.5,"status":"x"}]}}
+{"Control":{"Ended":{"attempt":{"task":"map-00001","number":1},"ending":{"failed":"why"},"log":"a%FF"}}}
+END
+
+cargo fuzz run --dev --sanitizer none parsers -- -max_total_time="${1:-300}" -max_len=16384 -timeout=10 "${@:2}"
