@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Seeds the corpus from the real programs, then fuzzes. Needs `cargo install cargo-fuzz`. Usage: run.sh [SECONDS]
+# Seeds the corpus from the real programs, then fuzzes each parser in turn. Needs `cargo install cargo-fuzz`.
+# Usage: run.sh [SECONDS [LETTER]], with a letter from src/main.rs for one parser alone
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [[ -n ${PROGRAMS-} ]] || cargo build --quiet --locked
@@ -7,12 +8,11 @@ PATH=$(realpath "${PROGRAMS:-target/debug}"):$PATH
 TMPDIR=$(mktemp -d)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
-corpus=fuzz/corpus/parsers
-mkdir -p "$corpus"
 
 # Standard input becomes a seed for the parser with this letter.
 seed() {
-  { printf %s "$1"; cat; } > "$corpus/seed-$1-$2"
+  mkdir -p "fuzz/corpus/$1"
+  { printf %s "$1"; cat; } > "fuzz/corpus/$1/seed-$2"
 }
 
 for flags in -k1,1 '-k2,2nr --partitions 2' '-s -k3,3V' '-u -r' '--aggregate count,sum:4,min:2,mean:4,distinct:3'; do
@@ -41,4 +41,7 @@ seed p news <<'END'
 {"Control":{"Ended":{"attempt":{"task":"map-00001","number":1},"ending":{"failed":"why"},"log":"a%FF"}}}
 END
 
-cargo fuzz run --dev --sanitizer none parsers -- -max_total_time="${1:-300}" -max_len=16384 -timeout=10 "${@:2}"
+# In one corpus, the parser with the most branches would take nearly all the time.
+for corpus in fuzz/corpus/${2:-?}; do
+  cargo fuzz run --dev --sanitizer none parsers "$corpus" -- -max_total_time="${1:-60}" -max_len=16384 -timeout=10
+done

@@ -63,7 +63,9 @@ fn settings(line: &str) -> Result<(Spec, HeaderRule)> {
                 let field = table.field(Column::named(name));
                 spec.keys.push(key(&format!("{field}{letters},{field}"))?);
             }
-            ("t", None | Some(Table { format: Format::Csv | Format::Tsv, .. })) => spec.separator = value.bytes().next(),
+            ("t", None | Some(Table { format: Format::Csv | Format::Tsv, .. })) => {
+                spec.separator = value.bytes().next()
+            }
             ("h", _) => rule.lines = value.parse().ok(),
             ("p", _) => rule.prefixes.push(Text::new(value)),
             ("s", _) if !spec.keys.is_empty() => spec.ties = Ties::InputOrder,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use mrkit::inspect::verify::verify;
 use mrkit::sort::{Budget, Engine, Form, Resources};
-use mrkit::spill::{self, BlockHeader, Spill, SpillReader};
+use mrkit::spill::{self, BlockHeader, Remains, Spill, SpillReader};
 use mrkit::sys::output::Outlet;
 use mrkit::sys::scratch::Scratch;
 use mrkit::sys::{Error, Result};
@@ -18,7 +18,11 @@ pub fn read_files(input: &[u8]) -> Result<()> {
     reseal_index(index, data);
     let path = crate::folder().join("fuzzed.spill");
     fs::write(&path, data).and_then(|()| fs::write(path.with_extension("index"), index)).unwrap();
-    use_spill(Spill::open(&path)?, &resources())
+    let resources = resources();
+    for remains in Remains::open_all(&path, &resources.scratch)? {
+        verify(remains, &resources, &mut |_| Ok(()))?;
+    }
+    merge(Spill::open(&path)?, &resources)
 }
 
 pub fn read_stream(input: &[u8]) -> Result<()> {
@@ -26,7 +30,7 @@ pub fn read_stream(input: &[u8]) -> Result<()> {
     reseal_data(&mut data);
     SpillReader::new("stream".into(), &data[..], 0).each_spill(|description, reader| {
         let copy = spill::write_to_scratch(&resources.scratch, "copy", description, |to| reader.copy_blocks(to))?;
-        use_spill(copy, &resources)
+        merge(copy, &resources)
     })
 }
 
@@ -42,12 +46,13 @@ fn resources() -> Resources {
     Resources { budget: Budget::new(Some(1 << 20), Some(1)), scratch, counters: Default::default() }
 }
 
-fn use_spill(spill: Spill, resources: &Resources) -> Result<()> {
+fn merge(spill: Spill, resources: &Resources) -> Result<()> {
     let engine = Engine::new(&spill.description.spec, resources);
     for partition in [None, Some(0), Some(1)] {
-        let _refused = engine.merge(vec![spill.segment(partition)?, spill.segment(partition)?], Form::Records, &mut Head(0));
+        let _refused =
+            engine.merge(vec![spill.segment(partition)?, spill.segment(partition)?], Form::Records, &mut Head(0));
     }
-    verify(Ok(spill), &Default::default()).map(drop)
+    Ok(())
 }
 
 /// Stops early, since a sound entry may stand for any number of copies.
