@@ -11,7 +11,7 @@ use super::keys::{BATCH_SIZE, Kept, Reading};
 use super::wording::{bar, counted, ratio};
 use crate::key::{Batch, Entry, LeadingKeys};
 use crate::sort::{Engine, Form, Resources};
-use crate::spec::{Fold, Partitioner, Spec};
+use crate::spec::{Fold, JavaHash, Partitioner, Spec};
 use crate::spill::{self, BLOCK_SIZE, Compression, SpillReader, SpillSet, Step};
 use crate::sys::Result;
 use crate::sys::output::Outlet;
@@ -103,6 +103,10 @@ impl Skew {
             _ if self.imbalance < UNEVEN => &["The partitions are even enough."],
             (Some(hot), _) => return advise_on_hot_key(spec, &hot.key),
             _ if !knows_keys => &["The partitions are uneven. To see whether one key is the cause, leave out --top 0."],
+            (_, Partitioner::Java(JavaHash::Fields(fields))) if !fields.ranges.is_empty() => &[
+                "The job partitions by a part of each key, and these are whole keys. A part may be hot although no key is.",
+                "To see, dump the largest partition and count its fields with mr-sort --count --top.",
+            ],
             (_, Partitioner::Hash { .. } | Partitioner::Java(_)) => &[
                 "No one key is the cause: a few heavy ones have met in a partition, or there are too few keys.",
                 "Try another --partitions, or cut by a sample with --total-order.",

@@ -43,7 +43,7 @@ impl<'a> Cells<'a> {
         let extent = self.row.extent(record.bytes());
         if let Some(width) = self.table.width.filter(|&width| extent > width) {
             return Err(format!(
-                "the row has {extent} cells and the header {width}; put quotes around a value that has a '{}'",
+                "the row has {extent} cells and the header {width}; quote a value that has a '{}', or check --header",
                 excerpt(&[separator])
             ));
         }

@@ -6,6 +6,7 @@ use crate::spec::JavaHash;
 /// Without its sign bit, so that the partition is this modulo their number.
 pub fn hash(how: &JavaHash, key: &[u8]) -> u32 {
     let hash = match how {
+        &JavaHash::Kept(partition) => partition,
         JavaHash::Bytes => add_bytes(1, key),
         JavaHash::Offset => str::from_utf8(key).ok().and_then(|digits| digits.parse::<u64>().ok()).unwrap_or(0) as u32,
         JavaHash::Fields(fields) if fields.ranges.is_empty() => String::from_utf8_lossy(key)

@@ -106,6 +106,18 @@ impl Locale {
         }
     }
 
+    /// Whether the thousands separators of a number, if any, part groups of three digits, or in India of two.
+    pub fn has_sound_groups(&self, number: &[u8]) -> bool {
+        let mut groups = number.split(|&byte| Some(byte) == self.conventions.thousands_separator);
+        let digits = |group: &[u8]| group.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let (first, last) = (groups.next().unwrap_or_default(), groups.next_back());
+        last.is_none_or(|last| {
+            let has_no_zero_lead = first.iter().find(|byte| byte.is_ascii_digit()).is_some_and(|&digit| digit != b'0');
+            let last = last.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            has_no_zero_lead && digits(first) <= 3 && last == 3 && groups.all(|group| matches!(group.len(), 2 | 3))
+        })
+    }
+
     /// Replaces `out` with `text`, its leading number written as in the C locale.
     pub fn respell_number(&self, text: &[u8], order: Order, out: &mut Buffer) {
         let Conventions { decimal_point, thousands_separator, .. } = self.conventions;

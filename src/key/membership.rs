@@ -144,7 +144,8 @@ impl Membership<'_> {
                 }
                 None => self.is_encoded_into(partition, entry),
             },
-            Partitioner::Java(_) => self.is_encoded_into(partition, entry),
+            // A combiner may have changed the key.
+            Partitioner::Java(_) => true,
         }
     }
 

@@ -99,7 +99,8 @@ impl<'a> KeyWriter<'a> {
         let is_checked = is_value && self.spec.table.is_some();
         let field = if is_checked { field.map(trimmed).filter(|cell| !cell.is_empty()) } else { field };
         // An empty cell goes before zero, and a missing field before an empty one.
-        if is_checked || self.spec.table.as_ref().is_some_and(|table| table.format == Format::Jsonl) {
+        let is_json = self.spec.table.as_ref().is_some_and(|table| table.format == Format::Jsonl);
+        if is_checked || is_json {
             out.push(u8::from(field.is_some()) ^ text::flip(key.reverse));
         }
         let Some(mut field) = field else { return Ok(()) };
@@ -115,11 +116,15 @@ impl<'a> KeyWriter<'a> {
                     0 if is_checked => return Err(MONTH),
                     month => out.push(month),
                 },
-                _ if is_value => {
+                // JSON's numbers are the same everywhere.
+                _ if is_value && !is_json => {
+                    if is_checked && !locale.has_sound_groups(field.bytes()) {
+                        return Err("a number as the --locale writes it; correct it, or choose another locale");
+                    }
                     locale.respell_number(field.bytes(), key.order, &mut self.respelled);
                     return encode_value(key, self.respelled.padded(), is_checked, out);
                 }
-                _ => return encode_value(key, field, false, out),
+                _ => return encode_value(key, field, is_checked, out),
             }
             if key.reverse {
                 invert(&mut out[start..]);

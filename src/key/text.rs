@@ -93,7 +93,7 @@ pub fn swap(text: &mut [u8], pair: [u8; 2]) {
 /// Appends a cell to a row of tab-separated results.
 pub fn put_on_one_line(cell: &[u8], out: &mut Buffer) {
     cell.iter().for_each(|&byte| match byte {
-        b'\t' | b'\n' | b'\r' => byte.escape_ascii().for_each(|byte| out.push(byte)),
+        b'\t' | b'\n' | b'\r' | b'\\' => byte.escape_ascii().for_each(|byte| out.push(byte)),
         _ => out.push(byte),
     });
 }

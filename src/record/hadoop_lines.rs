@@ -87,6 +87,8 @@ pub struct Recut {
     /// Not empty.
     pub separator: Text,
     pub fields: usize,
+    /// A line with at least this many separators, but too few for the cut, gets no joint at its end.
+    pub enough_fields: usize,
     pub joint: Text,
 }
 
@@ -113,7 +115,7 @@ impl Recut {
                     b'\n' if seen >= self.fields => seen = 0,
                     b'\n' | b'\r' => {
                         out.append(lines.slice(copied..at));
-                        out.append(if seen < self.fields { joint } else { Padded::EMPTY });
+                        out.append(if seen < self.enough_fields { joint } else { Padded::EMPTY });
                         out.push(b'\n');
                         passed = at + 1 + usize::from(bytes[at..].starts_with(b"\r\n"));
                         (copied, seen) = (passed, 0);
@@ -251,7 +253,8 @@ mod tests {
                 Some((at, _)) => format!("{}=>{}\n", &line[..at], &line[at + separator.len()..]),
                 None => format!("{line}=>\n"),
             };
-            let recut = Recut { separator: Text::new(separator), fields, joint: Text::new("=>") };
+            let recut =
+                Recut { separator: Text::new(separator), fields, enough_fields: fields, joint: Text::new("=>") };
             let ours = io::read_to_string(recut.reader(Trickle(text.as_bytes(), random.fork()))).unwrap();
             assert_eq!(ours, lines.lines().map(cut).collect::<String>(), "{text:?}");
 

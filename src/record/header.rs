@@ -82,6 +82,14 @@ impl HeaderRule {
                 header.names = json_names(sample);
             } else if let Some(guess) = table.run(sample) {
                 header.separator = Some(guess.separator);
+                if has_names && guess.is_doubtful {
+                    let line = memchr::memchr_iter(b'\n', &start.bytes[..len + guess.end]).count();
+                    bail!(
+                        "{}:{line}: cannot tell whether this row is the header; give --header=N if the names are on line N, \
+                         or --header=0 if there are none",
+                        header.input
+                    );
+                }
                 if has_names {
                     text.extend(guess.text);
                     (len, header.names) = (len + guess.end, guess.names);

@@ -9,6 +9,8 @@ use crate::sys::bytes::Buffer;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows are looked at.
 const SAMPLE_ROWS: usize = 64;
+/// How many rows of a title may be as wide as the table.
+const LONGEST_WIDE_TITLE: usize = 2;
 
 /// One way to read the start of a table.
 pub struct Guess {
@@ -18,6 +20,9 @@ pub struct Guess {
     /// Where the records start.
     pub end: usize,
     pub names: Vec<String>,
+    /// Whether another row may as well be the header.
+    pub is_doubtful: bool,
+    has_title: bool,
     /// How many rows have the commonest number of cells, if that is more than one.
     agreement: usize,
 }
@@ -52,7 +57,21 @@ impl Search<'_> {
         let own = self.separator.or(self.format.separator())?;
         let others = SEPARATORS.into_iter().filter(|&other| other != own && self.separator.is_none());
         let guesses = [own].into_iter().chain(others).filter_map(|separator| self.guess(start, separator));
-        guesses.min_by_key(|guess| Reverse((self.knows_names && (self.is_wanted)(&guess.names), guess.agreement)))
+        let is_named = |guess: &Guess| self.knows_names && (self.is_wanted)(&guess.names);
+        // One column of TSV may well have commas, in every row but its header.
+        let is_plausible =
+            |guess: &Guess| own != b'\t' || guess.separator == own || !guess.has_title || is_named(guess);
+        // Where commas part the rows as evenly as another byte does, they are decimal commas.
+        let merit = |guess: &Guess| {
+            let is_named = is_named(guess);
+            (
+                is_named,
+                is_named && guess.separator == own,
+                guess.agreement,
+                guess.agreement > 0 && guess.separator != b',',
+            )
+        };
+        guesses.filter(is_plausible).min_by_key(|guess| Reverse(merit(guess)))
     }
 
     fn guess(&self, start: &[u8], separator: u8) -> Option<Guess> {
@@ -78,13 +97,20 @@ impl Search<'_> {
             (0..cells.width()).map(name).collect()
         };
 
-        // A title is narrower than most rows. So may a header be, by one, where the rows have names of their own.
+        // A title is narrower than most rows, and a header has no numbers. Names that are asked for outweigh both.
         let (usual, _) = commonest(rows.iter().map(|row| row.extent))?;
-        let is_header_like = |row: &SampleRow, lack: usize| self.has_no_title || row.extent + lack >= usual;
-        let full = rows.iter().position(|row| is_header_like(row, 0))?;
-        let named = (0..=full).rfind(|&place| self.knows_names && (self.is_wanted)(&names(&rows[place])));
-        let place = named.or(rows.iter().position(|row| is_header_like(row, usize::from(usual > 2))))?;
+        let full = rows.iter().position(|row| self.has_no_title || row.extent >= usual)?;
+        let mut has_number = |row: &SampleRow| names(row).iter().any(|name| is_number(name));
+        let has_numbers: Vec<_> = rows.iter().take(full + 1 + LONGEST_WIDE_TITLE).map(&mut has_number).collect();
+        let later = (full + 1..has_numbers.len()).filter(|&place| !self.has_no_title && !has_numbers[place]);
+        let named =
+            (0..=full).rev().chain(later).find(|&place| self.knows_names && (self.is_wanted)(&names(&rows[place])));
+        let place = named.unwrap_or(full);
+        let may_be_data_or_title = has_numbers[full] && (full > 0 || has_numbers[full + 1..] == [false, true]);
+        let may_follow_header = rows[..full].last().is_some_and(|row| row.extent > 1 && row.extent + 1 >= usual);
         Some(Guess {
+            is_doubtful: !self.knows_names && !self.has_no_title && (may_be_data_or_title || may_follow_header),
+            has_title: place > 0,
             separator,
             text: rows[..=place].iter().flat_map(|row| row.bytes).copied().collect(),
             end: rows[place].end,
@@ -92,6 +118,11 @@ impl Search<'_> {
             agreement: commonest(rows.iter().map(|row| row.width)).filter(|pair| pair.0 > 1).map_or(0, |pair| pair.1),
         })
     }
+}
+
+/// Or a date, or a time.
+fn is_number(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(|c: char| c.is_alphabetic() || c == '_')
 }
 
 /// The value that occurs most, or the largest of those, and how often it does.

@@ -145,16 +145,18 @@ impl Reading {
     }
 
     fn strip(&self, source: &mut Source) -> Result<Header> {
+        // A number may be a column's place, and may be in any row.
+        let wanted = || self.names.iter().filter(|name| name.parse::<u32>().is_err());
         let is_wanted = |names: &[String]| match &self.first {
             Some(first) => are_same_names(&first.names, names),
-            None => self.names.iter().all(|name| !places_of(name, names).is_empty()),
+            None => wanted().all(|name| !places_of(name, names).is_empty()),
         };
         let table = self.format.map(|format| Search {
             format,
             separator: self.separator,
             has_no_title: self.rule.lines.is_some(),
             is_wanted: &is_wanted,
-            knows_names: self.first.is_some() || !self.names.is_empty(),
+            knows_names: self.first.is_some() || wanted().next().is_some(),
         });
         source.line = self.format.map(|_| 1);
         let header = self.rule.strip(source, self.framing.terminator(), table)?;
@@ -210,7 +212,10 @@ impl Header {
             }
             (_, Some(place)) if place < self.names.len() || self.names.is_empty() => Ok(place),
             _ if self.names.is_empty() => bail!("{input} has no header to find '{name}' in; give the column's number"),
-            _ => bail!("{input}:{line}: there is no column '{name}'; choose from {}", self.listed_names()),
+            _ => bail!(
+                "{input}:{line}: there is no column '{name}'; choose from {}, or give --header=N if line N has the names",
+                self.listed_names()
+            ),
         }
     }
 }

@@ -33,4 +33,6 @@ pub enum JavaHash {
     Offset,
     /// `KeyFieldBasedPartitioner`.
     Fields(KeyFields),
+    /// What a combiner writes stays in the partition that it was given.
+    Kept(u32),
 }

@@ -14,8 +14,8 @@ use crate::bail;
 use crate::key::{Batch, Entry};
 use crate::record::{Chunks, Source};
 use crate::sort::{Engine, Sorter};
-use crate::spec::{Fold, Spec, Ties};
-use crate::spill::{self, SpillReader, Step};
+use crate::spec::{Fold, JavaHash, Partitioner, Spec, Ties};
+use crate::spill::{self, Description, SpillReader, Step};
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Counters;
 use crate::sys::error::excerpt;
@@ -34,6 +34,26 @@ pub fn check_spec(spec: &Spec) -> Result<()> {
 
 /// Combines the blocks that `produce` writes into `blocks`. `engine` has the memory for sorting the result.
 pub fn combine(
+    engine: Engine,
+    combiner: &Command,
+    produce: impl FnOnce(&mut dyn Outlet) -> Result<()> + Send,
+    blocks: &mut dyn Outlet,
+) -> Result<()> {
+    if !combiner.is_hadoops() {
+        return combine_run(engine, combiner, produce, blocks);
+    }
+    // Hadoop's may write any key, so it runs for each partition, and its output stays there.
+    let description = Description { spec: engine.spec.clone(), only_partition: None, holds: Vec::new() };
+    let run = spill::write_to_scratch(engine.scratch, "a scratch file", &description, |writer| produce(writer))?;
+    run.partitions().try_for_each(|row| {
+        let partition = row?.partition;
+        let spec = Spec { partitioner: Partitioner::Java(JavaHash::Kept(partition)), ..engine.spec.clone() };
+        let segment = run.segment(Some(partition))?;
+        combine_run(Engine { spec: &spec, ..engine }, combiner, |outlet| segment.copy_blocks(Some(outlet)), blocks)
+    })
+}
+
+fn combine_run(
     engine: Engine,
     combiner: &Command,
     produce: impl FnOnce(&mut dyn Outlet) -> Result<()> + Send,

@@ -35,6 +35,12 @@ impl Launcher<'_> {
                 }
             }
         }
+        for (kind, property) in [('m', "mapreduce.map.env"), ('r', "mapreduce.reduce.env")] {
+            let list = self.properties.word(property).or(self.properties.word("mapred.child.env")).unwrap_or_default();
+            for pair in list.split(',').filter(|pair| pair.contains('=')) {
+                let _ = writeln!(script, "[[ $MR_TASK_ID != {kind}* ]] || export {}", quoted(pair.trim()));
+            }
+        }
         let extents: Vec<_> = self.pieces.iter().map(|piece| format!("{}+{}", piece.start, piece.len)).collect();
         let _ = writeln!(script, "__extents=({}) __forgives={}", extents.join(" "), self.forgives_failure);
         script + SCRIPT

@@ -14,7 +14,7 @@ fi
 
 # A program is sought in the working folder before PATH.
 [[ $1 != */* && -f $1 ]] && set -- "./$1" "${@:2}"
-if ! type -P -- "$1" > /dev/null; then
+if [[ ! -f $1 ]] && ! type -P -- "$1" > /dev/null; then
   printf 'cannot run %q: there is no such program; ship it with -files\n' "$1" >&2
   exit 127
 fi

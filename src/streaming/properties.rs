@@ -60,7 +60,7 @@ pub(super) const OLD_NAMES: &[(&str, &str)] = &[
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
     ".job.name", ".job.maps", ".job.priority", ".queuename", ".memory.", ".java.opts", ".cpu.vcores", ".split.maxsize",
-    ".compress.type", ".compress.codec", ".group.comparator.class", ".framework.name", ".symlink", ".options",
+    ".compress.type", ".compress.codec", ".env", ".classpath", ".classloader", ".framework.name", ".symlink", ".options",
     ".separator", ".linespermap", "minRecWrittenToEnableSkip_", "io.sort.record.percent",
 ];
 
@@ -68,7 +68,7 @@ const HARMLESS: &[&str] = &[
 #[rustfmt::skip]
 const REFUSED: &[&str] = &[
     ".class", ".skip.max", ".failures.maxpercent", ".streamprocessor", "stream.recordreader.", "aggregate.max.num.unique",
-    "io.compression.codecs", ".marksuccessfuljobs", ".fileinputformat.inputdir",
+    "io.compression.codecs", ".fileinputformat.inputdir",
 ];
 
 const HADOOPS_PREFIXES: [&str; 8] = ["mapred.", "mapreduce.", "stream.", "io.", "fs.", "dfs.", "yarn.", "aggregate."];

@@ -129,6 +129,14 @@ impl Translator<'_> {
         if let Some(class) = output_format.filter(|class| short_name(class) != "TextOutputFormat") {
             return refuse_class("output format", &class, "TextOutputFormat");
         }
+        // Hadoop's own make no difference to a command, which sees no groups.
+        let grouping = properties.word("mapreduce.job.output.group.comparator.class");
+        if let Some(class) = grouping.filter(|class| short_name(class) == class) {
+            return refuse_class("grouping comparator", &class, "none");
+        }
+        if properties.parsed("mapreduce.fileoutputcommitter.marksuccessfuljobs")? == Some(false) {
+            bail!("_SUCCESS is always written; leave out mapreduce.fileoutputcommitter.marksuccessfuljobs");
+        }
         let file_system = properties.word("fs.defaultFS").into_iter().chain(flags.fs.clone()).last();
         match file_system.filter(|name| name != "local" && !name.starts_with("file:")) {
             Some(name) => {
@@ -227,9 +235,11 @@ impl Translator<'_> {
         let (name, is_key_only) =
             (format!("stream.num.{side}.output.key.fields"), self.is_key_only(&format!("{side}.output"))?);
         let fields = self.properties.parsed::<std::num::NonZeroUsize>(&name)?.map_or(1, usize::from);
+        let fields = if is_key_only { usize::MAX } else { fields };
         Ok(Recut {
             separator: self.properties.separator(&format!("stream.{side}.output.field.separator")),
-            fields: if is_key_only { usize::MAX } else { fields },
+            fields,
+            enough_fields: fields,
             joint: match is_final {
                 false => Text::from_bytes([KEY_END]),
                 true if is_key_only => Text::default(),
@@ -240,18 +250,22 @@ impl Translator<'_> {
 
     fn dialect(&self, reduces: u32, reducer: &Processor) -> Result<Dialect> {
         let (mapper_output, mut combiner_output) = (self.recut("map", reduces == 0)?, self.recut("reduce", false)?);
+        let reducer_joint = self.properties.separator("stream.reduce.input.field.separator");
+        let reducer_joint = (!self.is_key_only("reduce.input")?).then_some(reducer_joint);
+        let output_joint = (!self.is_key_only("map.output")?).then(|| self.output_joint());
         // Hadoop may cut a combiner's key shorter than the mapper's, but leaves the record in its place. Here it is
-        // sorted again, so it needs all of its key.
-        if combiner_output.separator == mapper_output.separator {
+        // sorted again, so it keeps all of its key wherever that changes no byte.
+        let separator = Some(&mapper_output.separator).filter(|separator| separator.bytes().len() == 1);
+        let last_joint = if *reducer == Processor::Identity { &output_joint } else { &reducer_joint };
+        if [Some(&combiner_output.separator), reducer_joint.as_ref(), last_joint.as_ref()] == [separator; 3] {
             combiner_output.fields = combiner_output.fields.max(mapper_output.fields);
         }
-        let reducer_joint = self.properties.separator("stream.reduce.input.field.separator");
         Ok(Dialect {
             mapper_output,
-            reducer_joint: (!self.is_key_only("reduce.input")?).then_some(reducer_joint),
+            reducer_joint,
             combiner_output,
             reducer_output: self.recut("reduce", true)?,
-            output_joint: (!self.is_key_only("map.output")?).then(|| self.output_joint()),
+            output_joint,
             aggregates: *reducer == Processor::Aggregate,
         })
     }
@@ -348,15 +362,12 @@ impl Translator<'_> {
     }
 
     fn variables(&self) -> Result<Vec<(Text, Text)>> {
-        let lists =
-            ["mapred.child.env", "mapreduce.map.env", "mapreduce.reduce.env"].map(|name| self.properties.word(name));
-        let listed = lists.iter().flatten().flat_map(|list| list.split(',')).map(|item| item.trim().into());
         let variable = |definition| {
-            let (name, value) = split_definition(&definition)?;
+            let (name, value) = split_definition(definition)?;
             // Hadoop keeps these in one list, parted by spaces.
             Ok((name, Text::from_bytes(value.bytes().split(|&byte| byte == b' ').next().unwrap_or_default())))
         };
-        listed.chain(self.flags.cmdenv.iter().cloned()).map(variable).collect()
+        self.flags.cmdenv.iter().map(variable).collect()
     }
 
     fn subfolders(&self) -> Result<Subfolders> {

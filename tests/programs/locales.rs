@@ -67,6 +67,9 @@ fn the_rarer_flags_are_gnus_in_a_locale() {
     sandbox.same(&mixed("mr-sort --locale"), &mixed("sort"));
     sandbox.write("t.csv", "name;price\na;1.000,5\nb;2,25\n");
     assert_eq!(sandbox.ok(". ./env; mr-sort --csv --by price:n --locale=de_DE.UTF-8 t.csv | tail -1"), "a;1.000,5\n");
+    sandbox.fails(". ./env; mr-sort --csv --by price:n --locale=en_US.UTF-8 t.csv", 2, &["t.csv:2:", "1.000,5"]);
+    sandbox.write("t.jsonl", "{\"a\":10}\n{\"a\":2.5}\n");
+    sandbox.same(". ./env; mr-sort --jsonl --by a:n --locale=de_DE.UTF-8 t.jsonl", "tac t.jsonl");
 }
 
 #[test]

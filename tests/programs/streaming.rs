@@ -65,6 +65,21 @@ fn tasks_find_hadoops_variables_and_files() {
 }
 
 #[test]
+fn a_combiners_output_is_cut_as_a_reducers_and_stays_in_its_partition() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\t1\nb\t1\na\t2\nb\t2\n");
+    let whole_lines = "-D dfs.blocksize=7 -D stream.reduce.output=keyonlytext";
+    assert_eq!(
+        parts(&sandbox, whole_lines, "-mapper cat -combiner cat -reducer 'cut -f1' -numReduceTasks 2"),
+        "a\na\n|b\nb\n|"
+    );
+    sandbox.write("in", "a\t10\tx\na\t9\ty\n");
+    let by_number = "-D stream.num.map.output.key.fields=2 -D mapred.text.key.comparator.options=-k2,2n \
+        -D mapred.output.key.comparator.class=org.apache.hadoop.mapred.lib.KeyFieldBasedComparator";
+    assert_eq!(parts(&sandbox, by_number, "-mapper cat -combiner 'cut -f1,2' -reducer cat"), "a\t9\na\t10\n|");
+}
+
+#[test]
 fn every_codec_reads_back_what_it_wrote() {
     let sandbox = Sandbox::with_numbers(200_000);
     for (codec, suffix) in

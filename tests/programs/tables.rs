@@ -123,6 +123,32 @@ fn a_bad_table_is_named_with_its_line() {
 }
 
 #[test]
+fn an_odd_header_is_found_by_its_names_or_else_asked_about() {
+    let sandbox = Sandbox::new();
+    for (text, flags, last) in [
+        ("Title\nname,note\nz,\nb,\nq,\na,x\n", "--csv --by name", "z,"),
+        ("Title\nname\nz\na\n", "--csv --by name", "z"),
+        ("Exported,2024-01-01\nname,n\nz,1\na,2\n", "--csv --by name", "z,1"),
+        ("name\nSmith, J\nDoe, A\nAbe, C\n", "--tsv --by name", "Smith, J"),
+        ("name\nSmith, J\nDoe, A\nAbe, C\n", "--tsv --by 1", "Smith, J"),
+        ("name;amt, EUR\nz;1,5\nb;3,25\na;2,0\n", "--csv --by 2", "b;3,25"),
+        ("country,2020\nz,1\na,2\n", "--csv --by 2020:n", "a,2"),
+    ] {
+        sandbox.write("in", text);
+        assert_eq!(sandbox.ok(&format!("mr-sort {flags} in | tail -1")).trim_end(), last, "{text}");
+    }
+    for text in [
+        "name,\nz,1\nb,3\n",
+        "a,b\nz,1,1,1\nb,2,2,2\n",
+        "Sales, March,\nname,n,x\nz,1,1\n",
+        "Report, 2024\nname,n\nz,1\n",
+    ] {
+        sandbox.write("in", text);
+        sandbox.fails("mr-sort --csv --by 1 in", 2, &["--header=N"]);
+    }
+}
+
+#[test]
 fn json_fields_are_keys_and_a_missing_one_is_first() {
     let sandbox = Sandbox::new();
     let lines = [
