@@ -63,7 +63,13 @@ fn start(name: &str) -> impl Fn(&dyn std::fmt::Display) + use<> {
     std::panic::set_hook(Box::new({
         let complain = complain.clone();
         move |panic| {
-            complain(&format!("internal error: {}; please report it", panic.to_string().replace('\n', " ")));
+            match panic.to_string().replace('\n', " ") {
+                // The standard library panics when a new thread finds no room for its signal stack.
+                cause if cause.contains("alternative stack") => {
+                    complain(&"cannot start a thread: there is no memory left; raise `ulimit -v`, or lower -S")
+                }
+                cause => complain(&format!("internal error: {cause}; please report it")),
+            }
             cleanup::remove_all_and(|| std::process::exit(TROUBLE.into()));
         }
     }));
