@@ -57,6 +57,7 @@ TWO_PASSES = 'cp "$IN" "$SCRATCH/copy"; cp "$SCRATCH/copy" "$OUT"'
 
 SCALING_CASES = [
     Case("threads-tera", "tera", 1000 * MB, ON_THREADS),
+    Case("threads-tera-1G", "tera", 2000 * MB, ON_THREADS, limits="-S 1G"),
     Case("threads-bed", "bed", 1000 * MB, {name: f"FLAGS='-k1,1 -k2,2n'; {line}" for name, line in ON_THREADS.items()}),
     *(
         Case(

@@ -1,6 +1,7 @@
 //! Rewrites the few arguments that every Unix program understands and clap does not.
 
 use std::ffi::OsString;
+use std::sync::LazyLock;
 
 use clap::Command;
 
@@ -15,12 +16,14 @@ const GNU_OPTIONS: [(&str, &str); 5] = [
 
 /// Whether we were called through a link named `sort`.
 pub fn stands_in_for_sort() -> bool {
-    std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with("sort"))
+    static IS_SORT: LazyLock<bool> =
+        LazyLock::new(|| std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with("sort")));
+    *IS_SORT
 }
 
 /// An abbreviation means what it does to GNU sort, unless it is the whole name of an option of ours.
 fn unabbreviated(command: &Command, argument: OsString) -> OsString {
-    let Some(text) = argument.to_str().filter(|_| command.get_name() == "mr-sort") else {
+    let Some(text) = argument.to_str().filter(|text| text.starts_with("--") && command.get_name() == "mr-sort") else {
         return argument;
     };
     let (name, value) = text.split_at(text.find('=').unwrap_or(text.len()));

@@ -8,8 +8,6 @@ use std::path::PathBuf;
 
 use super::print;
 use super::resources::ScratchFlags;
-use crate::cluster::hosts::parse_memory;
-use crate::cluster::message::Memory;
 use crate::inspect::diff::diff;
 use crate::inspect::dump::{Dump, Style};
 use crate::inspect::find::find;
@@ -22,6 +20,7 @@ use crate::sort::{Budget, Resources};
 use crate::spill::{self, Remains, Spill, SpillSet};
 use crate::sys::error::excerpt;
 use crate::sys::output::{Outlet, Output};
+use crate::sys::sizes::{Memory, parse_memory};
 use crate::sys::{Context, Error, Result};
 
 const EXAMPLES: &str = "Examples:

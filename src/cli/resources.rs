@@ -4,13 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::progress::Progress;
-use crate::cluster::hosts::parse_memory;
-use crate::cluster::message::Memory;
 use crate::record::OutputCodec;
 use crate::sort::{Budget, Resources};
 use crate::spill::Compression;
 use crate::sys::scratch::Scratch;
-use crate::sys::sizes;
+use crate::sys::sizes::{self, Memory, parse_memory};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Resources")]

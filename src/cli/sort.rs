@@ -16,6 +16,7 @@ use crate::sort::{Disorder, Engine, Form, Resources};
 use crate::spec::{Aggregate, Fold, Key, KeyOptions, Order, Spec, Ties};
 use crate::spill::holding::Id;
 use crate::stage::whole::WholeSort;
+use crate::sys::counters::Counter;
 use crate::sys::error::excerpt;
 use crate::sys::output::Output;
 use crate::sys::{Context, Error, Result, shown};
@@ -246,14 +247,15 @@ fn read_salt(path: &Path) -> Result<[u8; 16]> {
 
 fn print_stats(resources: &Resources, reading: Duration, total: Duration) -> Result<()> {
     let (counters, budget) = (&resources.counters, resources.budget);
+    let serial = |time: &Counter| format!("of which one thread at a time {:.3} s", time.get() as f64 / 1e9);
     let lines = [
         format!("input            {}", HumanBytes(counters.reading.done.get())),
         format!("memory           {}, threads: {}", HumanBytes(budget.memory as u64), budget.threads),
         format!("runs spilled     {}", counters.runs_spilled.get()),
         format!("extra merges     {}, of {}", counters.extra_merges.get(), HumanBytes(counters.merging.total.get())),
         format!("scratch written  {}", HumanBytes(resources.scratch.written())),
-        format!("read and sort    {:.3} s", reading.as_secs_f64()),
-        format!("merge and write  {:.3} s", (total - reading).as_secs_f64()),
+        format!("read and sort    {:.3} s, {}", reading.as_secs_f64(), serial(&counters.serial_reading)),
+        format!("merge and write  {:.3} s, {}", (total - reading).as_secs_f64(), serial(&counters.serial_writing)),
     ];
     std::io::stderr().write_all((lines.join("\n") + "\n").as_bytes()).context(|| "cannot write standard error")
 }

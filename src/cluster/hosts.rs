@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::message::Memory;
 use crate::bail;
+use crate::sys::sizes::{Memory, parse_memory};
 use crate::sys::text::Text;
-use crate::sys::{Result, shown, sizes};
+use crate::sys::{Result, shown};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Host {
@@ -59,14 +59,6 @@ impl Host {
             }
         }
         Ok(host)
-    }
-}
-
-/// As `-S` takes it.
-pub fn parse_memory(text: &str) -> Result<Memory, &'static str> {
-    match text.strip_suffix('%') {
-        Some(percent) => sizes::parse_number(percent).map(Memory::Percent),
-        None => sizes::parse(text, 1024).map(Memory::Bytes),
     }
 }
 

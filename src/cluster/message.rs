@@ -11,6 +11,7 @@ use crate::record::Reading;
 use crate::record::split::{self, FileRange, Split};
 use crate::spec::Framing;
 use crate::stage::task::{Recipe, TaskResult, Tuning};
+use crate::sys::sizes::Memory;
 use crate::sys::text::Text;
 use crate::transfer::tls::JobKey;
 
@@ -114,23 +115,6 @@ pub struct Setup {
     pub parts_folder: (Text, String),
     /// Maps that finished here in an earlier run.
     pub earlier: Vec<AttemptId>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Memory {
-    Bytes(u64),
-    /// Of what the host allows.
-    Percent(f64),
-}
-
-impl Memory {
-    pub fn bytes(self) -> u64 {
-        match self {
-            Self::Bytes(bytes) => bytes,
-            Self::Percent(percent) => (crate::sys::limits::memory() as f64 * percent / 100.0) as u64,
-        }
-    }
 }
 
 /// A file that commands find in their folder.

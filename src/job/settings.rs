@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::hosts::Host;
 use crate::cluster::launch::Launcher;
-use crate::cluster::message::{JobFile, Memory, PlannedSplit};
+use crate::cluster::message::{JobFile, PlannedSplit};
 use crate::cluster::slurm::Allocation;
 use crate::stage::task::{Recipe, Tuning};
 use crate::sys::Result;
+use crate::sys::sizes::Memory;
 use crate::sys::text::Text;
 
 pub const VERSION: u32 = 1;

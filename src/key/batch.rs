@@ -29,10 +29,16 @@ impl Batch {
 
     /// Empties the batch and forgets the entry before it.
     pub fn clear(&mut self) {
-        self.bytes.reset(8 * self.size);
+        self.bytes.recycle(8 * self.size);
         Entry::pack_trailer(0, Padded::EMPTY, &mut self.bytes);
         self.slots.clear();
         self.slots.push(Slot::default());
+    }
+
+    /// Also gives back the memory that a long entry took.
+    pub fn shrink(&mut self) {
+        self.bytes.clear();
+        self.clear();
     }
 
     pub fn size(&self) -> usize {

@@ -12,7 +12,7 @@ const LEVEL_END: u8 = 1;
 /// The weight of no accent, and of lower case. None is less.
 const COMMON: u8 = 2;
 const ACCENTS: usize = 1;
-const LONGEST_RUN: usize = 120;
+const LONGEST_RUN: u8 = 120;
 
 pub struct Collation {
     system: SystemLocale,
@@ -101,16 +101,30 @@ impl Collation {
     fn weigh_by_table(&self, text: &[u8], workspace: &mut Workspace) -> bool {
         let Some(table) = &self.table else { return false };
         workspace.levels.iter_mut().for_each(|level| level.reset(64 << 10));
-        let [letters, accents, cases, characters] = &mut workspace.levels;
-        for (at, &byte) in text.iter().enumerate() {
-            let Some(Weights([letter, accent, case], code)) = table[usize::from(byte)] else { return false };
-            let is_letter = |ahead: usize| text.get(at + ahead).is_some_and(u8::is_ascii_alphabetic);
-            let is_skipped = self.skips_accents & is_skipped([0, 1, 2].map(is_letter));
-            letters.put(letter.0, letter.1.into());
-            accents.put(accent.0, (accent.1 * u8::from(!is_skipped)).into());
-            cases.put(case.0, case.1.into());
-            characters.push(code);
+        let mut weights = text.iter().map(|&byte| table[usize::from(byte)]);
+        if weights.any(|weights| weights.is_none()) {
+            return false;
         }
+        // Each level is written three bytes at a time, of which as many are kept as the weight has.
+        let [letters, accents, cases, characters] = workspace.levels.each_mut().map(|level| {
+            level.resize(3 * text.len() + 3);
+            &mut level[..]
+        });
+        let mut lens = [0, 0, 0, text.len()];
+        let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphabetic);
+        let mut window = [false, is_letter(0), is_letter(1)];
+        for (at, (&byte, last_level)) in text.iter().zip(characters).enumerate() {
+            let Some(Weights([letter, accent, case], code)) = table[usize::from(byte)] else { continue };
+            window = [window[1], window[2], is_letter(at + 2)];
+            letters[lens[0]..][..3].copy_from_slice(&letter.0);
+            accents[lens[1]..][..3].copy_from_slice(&accent.0);
+            cases[lens[2]..][..3].copy_from_slice(&case.0);
+            *last_level = code;
+            lens[0] += usize::from(letter.1);
+            lens[1] += usize::from(accent.1) * usize::from(!(self.skips_accents & is_skipped(window)));
+            lens[2] += usize::from(case.1);
+        }
+        workspace.levels.iter_mut().zip(lens).for_each(|(level, len)| level.resize(len));
         true
     }
 
@@ -187,14 +201,18 @@ fn pack([letters, accents, cases, characters]: &[Buffer; 4], end: u8, out: &mut 
 }
 
 /// Each run of common weights takes a byte. A longer one is greater at the level's end, and less before another weight.
-fn pack_runs(mut level: &[u8], out: &mut Buffer) {
-    loop {
-        let run = level.iter().take(LONGEST_RUN).take_while(|&&weight| weight == COMMON).count();
-        match level.get(run) {
-            _ if run == LONGEST_RUN => out.push(0x80),
-            None => return out.push(1 + run as u8),
-            Some(&weight) => out.put([0xFF - run as u8, weight], 2),
+fn pack_runs(level: &[u8], out: &mut Buffer) {
+    let start = out.len();
+    out.resize(start + 2 * level.len() + 2);
+    let (packed, mut len, mut run) = (&mut out[start..], 0, 0);
+    // Case changes too often for a branch, so every weight is written, and a common one is then written over.
+    for &weight in level {
+        packed[len..][..2].copy_from_slice(&[0xFF - run, weight]);
+        (len, run) = (len + 2 * usize::from(weight != COMMON), (run + 1) * u8::from(weight == COMMON));
+        if run == LONGEST_RUN {
+            (packed[len], len, run) = (0x80, len + 1, 0);
         }
-        level = &level[LONGEST_RUN.min(run + 1)..];
     }
+    packed[len] = 1 + run;
+    out.resize(start + len + 1);
 }

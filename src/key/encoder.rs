@@ -2,12 +2,12 @@
 
 use super::layout::Remainder;
 use super::parser::{KeyWriter, Parser, is_unlisted};
-use super::{Aggregator, Batch, Entry, Layout, hadoop_hash, hash_partition, numeric, text};
-use crate::bail;
+use super::{Aggregator, Batch, Entry, Layout, hadoop_hash, hash_partition, numeric, spelled, text};
 use crate::spec::{Aggregate, Key, Partitioner, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
 use crate::sys::{Error, Result, shown};
+use crate::{at_its_best, bail};
 
 /// Lengths are stored in 32 bits, and a block holds a little more than its last entry.
 const LONGEST_ENTRY: usize = u32::MAX as usize - (16 << 20);
@@ -72,15 +72,21 @@ impl<'a> Encoder<'a> {
         let mut ends = std::mem::take(&mut self.ends);
         self.spec.framing.find_ends(records, batch.size() / 2, &mut ends);
         self.starts.clear();
-        match (Aggregator::of(self.spec), self.spec.has_plain_keys()) {
-            (Some(aggregator), true) => self.encode_states::<PLAIN_FIELDS>(aggregator, records, &ends, batch)?,
-            (Some(aggregator), false) => self.encode_states::<ANYTHING>(aggregator, records, &ends, batch)?,
-            (None, true) if self.spec.keys.is_empty() => {
-                self.encode_all::<WHOLE_RECORDS>(records, &ends, first, batch)?
+        let (spec, listed) = (self.spec, &ends[..]);
+        match (Aggregator::of(spec), spec.has_plain_keys()) {
+            (Some(aggregator), true) => {
+                at_its_best!(self.encode_states::<PLAIN_FIELDS>(aggregator, records, listed, batch))
             }
-            (None, true) => self.encode_all::<PLAIN_FIELDS>(records, &ends, first, batch)?,
-            (None, false) => self.encode_all::<ANYTHING>(records, &ends, first, batch)?,
-        }
+            (Some(aggregator), false) => {
+                at_its_best!(self.encode_states::<ANYTHING>(aggregator, records, listed, batch))
+            }
+            (None, true) if spec.keys.is_empty() => {
+                at_its_best!(self.encode_all::<WHOLE_RECORDS>(records, listed, first, batch))
+            }
+            (None, true) if self.layout.spelled.is_some() => at_its_best!(self.encode_numbered(records, listed, batch)),
+            (None, true) => at_its_best!(self.encode_all::<PLAIN_FIELDS>(records, listed, first, batch)),
+            (None, false) => at_its_best!(self.encode_all::<ANYTHING>(records, listed, first, batch)),
+        }?;
         let start = ends.last().copied().unwrap_or(0);
         if batch.bytes.len() > LONGEST_ENTRY {
             bail!("the keys of a record of {start} bytes take more than 4 GiB; use fewer or shorter keys");
@@ -92,7 +98,7 @@ impl<'a> Encoder<'a> {
         Ok(start)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn encode_all<const KIND: u8>(
         &mut self,
         records: Padded,
@@ -136,6 +142,43 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
+    /// For records whose only key is the number that they start with.
+    #[inline(always)]
+    fn encode_numbered(&mut self, records: Padded, ends: &[usize], batch: &mut Batch) -> Result<()> {
+        let (key, prefix_len) = (&self.spec.keys[0], self.layout.prefix_len);
+        let (flip, is_reversed) = (text::flip(key.reverse), self.spec.ties == Ties::ReversedRecord);
+        let is_partitioned = self.spec.partitions > 1 || matches!(self.spec.partitioner, Partitioner::Field(_));
+        let has_fields = key.end.is_some() || is_partitioned;
+        self.has_key_fields |= !has_fields;
+        let mut next_start = 0;
+        for &end in ends {
+            let at = std::mem::replace(&mut next_start, end);
+            let (record, out) = (records.slice(at..end - 1), &mut batch.bytes);
+            let (start, mut field) = (out.len(), record);
+            if has_fields {
+                self.scan::<PLAIN_FIELDS>(record, at)?;
+                field = record.slice(self.parser.fields.locate(key, record));
+                out.put([0; 4], prefix_len);
+            }
+            let (mark, left_out) = spelled::encode(field, record, flip, out);
+            let head = out.len() - start;
+            out.push(mark ^ text::flip(is_reversed));
+            let rest = record.skip(left_out);
+            if is_reversed {
+                text::encode(rest, text::flip(true), out)
+            } else {
+                out.append(rest)
+            }
+            if is_partitioned {
+                self.partition(record, at, &mut out[start..], head)?;
+            }
+            let key_len = out.len() - start;
+            Entry::pack_trailer(head, Padded::EMPTY, out);
+            batch.add_slot(start, key_len, 0);
+        }
+        Ok(())
+    }
+
     /// The tie-break by the whole record, as [`Layout::render`] undoes it.
     #[inline]
     fn encode_tail(&mut self, record: Padded, out: &mut Buffer) {
@@ -150,7 +193,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Makes an entry with the state of each record, and one for each of its values that is to be counted.
-    #[inline(never)]
+    #[inline(always)]
     fn encode_states<const KIND: u8>(
         &mut self,
         aggregator: Aggregator,

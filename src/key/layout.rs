@@ -1,6 +1,6 @@
 //! Where in an entry its record is kept, which is what it takes to get the record back.
 
-use super::{Entry, text};
+use super::{Entry, spelled, text};
 use crate::spec::{Fold, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
 
@@ -10,6 +10,8 @@ pub struct Layout {
     pub(super) prefix_len: usize,
     /// The only key spells out the start of the record, which is not stored again. Holds the key's bit flip.
     pub(super) lead: Option<u8>,
+    /// The only key is a number at the start of the record, and may spell that out. Holds the key's bit flip.
+    pub(super) spelled: Option<u8>,
     pub(super) remainder: Remainder,
     /// The tail starts with the record's collation, which ends in this byte.
     collation_end: Option<u8>,
@@ -40,6 +42,12 @@ impl Layout {
             Ties::ReversedRecord => Remainder::ReversedTail,
             Ties::InputOrder | Ties::Shuffled(_) => Remainder::Payload,
         };
+        let spelled = match &spec.keys[..] {
+            [key] if key.is_leading_number() && spec.has_plain_keys() && remainder != Remainder::Payload => {
+                Some(text::flip(key.reverse))
+            }
+            _ => None,
+        };
         let collates = spec.locale.as_ref().is_some_and(|locale| locale.collates);
         let separators = spec.separator.zip(spec.table.as_ref().and_then(|table| table.format.separator()));
         Self {
@@ -47,6 +55,7 @@ impl Layout {
             swapped: separators.filter(|pair| pair.0 != pair.1).map(<[u8; 2]>::from),
             prefix_len: (u32::BITS - (spec.partitions - 1).leading_zeros()).div_ceil(8) as usize,
             lead,
+            spelled,
             remainder,
             folds_by_head: spec.fold != Fold::None && !spec.keys.is_empty(),
             terminator: spec.framing.terminator(),
@@ -55,7 +64,7 @@ impl Layout {
 
     /// Keeps the record apart from the key, which can then be changed.
     pub fn with_record_in_payload(self) -> Self {
-        Self { remainder: Remainder::Payload, ..self }
+        Self { remainder: Remainder::Payload, spelled: None, ..self }
     }
 
     /// Whether equal keys mean equal records, so that one entry can stand for many.
@@ -106,6 +115,9 @@ impl Layout {
         if let Some(flip) = self.lead {
             text::decode(entry.key.slice(self.prefix_len.min(entry.head)..entry.head), flip, out);
         }
+        if let Some(flip) = self.spelled {
+            spelled::render(entry.key.skip(self.prefix_len.min(entry.head)), flip, self.spelled_len(entry), out);
+        }
         let start = out.len();
         match self.remainder {
             Remainder::Tail => out.append(self.tail(entry)),
@@ -118,10 +130,16 @@ impl Layout {
         out.push(self.terminator);
     }
 
+    #[inline(always)]
+    fn spelled_len(self, entry: Entry) -> usize {
+        let mark = || entry.key.load::<1>(entry.head)[0] ^ text::flip(self.remainder == Remainder::ReversedTail);
+        self.spelled.map_or(0, |_| spelled::left_out(mark()))
+    }
+
     /// The part of the key that has the record.
     #[inline(always)]
     fn tail(self, entry: Entry<'_>) -> Padded<'_> {
-        let tail = entry.key.skip(entry.head);
+        let tail = entry.key.skip(entry.key.len().min(entry.head + usize::from(self.spelled.is_some())));
         let Some(end) = self.collation_end else { return tail };
         tail.skip(memchr::memchr(end, tail.bytes()).map_or(0, |at| at + 1))
     }
@@ -129,7 +147,7 @@ impl Layout {
     /// The length that [`Self::render`] gives, or more if the record has bytes that are stored escaped.
     #[inline(always)]
     pub fn rendered_len(self, entry: Entry) -> usize {
-        let lead = self.lead.map_or(0, |_| entry.head.saturating_sub(self.prefix_len + 1));
+        let lead = self.lead.map_or(self.spelled_len(entry), |_| entry.head.saturating_sub(self.prefix_len + 1));
         lead + match self.remainder {
             Remainder::Tail => self.tail(entry).len() + 1,
             Remainder::ReversedTail => self.tail(entry).len(),

@@ -21,6 +21,7 @@ mod locale;
 mod membership;
 mod numeric;
 mod parser;
+mod spelled;
 mod text;
 mod version;
 

@@ -85,9 +85,14 @@ fn parse_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
     if count == 16 {
         return parse_long_integer(text, start);
     }
+    (Integer::Short(value_of_sixteen(text, start, count)), start + count)
+}
+
+/// The value of `count` digits from `at`, at most sixteen.
+#[inline(always)]
+fn value_of_sixteen(text: Padded, at: usize, count: usize) -> u64 {
     let high = count.saturating_sub(8);
-    let value = value_of(text, start, high) * 100_000_000 + value_of(text, start + high, count - high);
-    (Integer::Short(value), start + count)
+    value_of(text, at, high) * 100_000_000 + value_of(text, at + high, count - high)
 }
 
 #[inline(never)]
@@ -141,6 +146,37 @@ pub fn put_number(base: u8, value: u64, flip: u8, out: &mut Buffer) {
 #[inline(always)]
 pub fn encode(text: Padded, flip: u8, out: &mut Buffer) {
     Decimal::parse(text).encode(flip, out);
+}
+
+/// As [`encode`]. If the number is whole and written the usual way, returns how long that is.
+#[inline(always)]
+pub fn encode_usual(text: Padded, flip: u8, out: &mut Buffer) -> Option<usize> {
+    let is_negative = text.load::<1>(0) == *b"-";
+    let start = usize::from(is_negative).min(text.len());
+    let count = count_digits(text, start);
+    let is_usual = (1..16).contains(&count) & (text.load(start) != *b"0") & (text.load(start + count) != *b".");
+    if !is_usual {
+        encode_unusual(text, flip, out);
+        return None;
+    }
+    put_number(ZERO, 2 * value_of_sixteen(text, start, count), flip ^ u8::from(is_negative).wrapping_neg(), out);
+    Some(start + count)
+}
+
+#[inline(never)]
+fn encode_unusual(text: Padded, flip: u8, out: &mut Buffer) {
+    encode(text, flip, out);
+}
+
+/// Whether the number that `key` starts with is negative, and its size, if it is whole and not long.
+#[inline(always)]
+pub fn decode_whole(key: Padded, flip: u8) -> Option<(bool, u64)> {
+    let [first, rest @ ..] = key.load::<9>(0);
+    let is_negative = (first ^ flip) < ZERO;
+    let flip = flip ^ u8::from(is_negative).wrapping_neg();
+    let unused = 8u32.checked_sub(u32::from(first ^ flip ^ ZERO))?;
+    let doubled = (u64::from_be_bytes(rest) ^ u64::from_ne_bytes([flip; 8])).unbounded_shr(8 * unused);
+    doubled.is_multiple_of(2).then_some((is_negative, doubled / 2))
 }
 
 /// Returns false, and appends nothing, unless all of `text` is a number.

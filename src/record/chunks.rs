@@ -79,7 +79,7 @@ impl<'a> Chunks<'a> {
 
     /// Replaces `chunk` with about `size` bytes of records, or with one longer record. Returns false at the end.
     pub fn next(&mut self, chunk: &mut Buffer, size: usize) -> Result<bool> {
-        chunk.reset(size);
+        chunk.recycle(size);
         chunk.extend(&self.ahead);
         self.ahead.reset(size);
 

@@ -30,6 +30,11 @@ impl Framing {
 
     /// Lists the ends in about the first `enough` bytes of `records`: at least one, since they are whole.
     pub fn find_ends(self, records: Padded, enough: usize, ends: &mut Vec<usize>) {
+        crate::at_its_best!(self.list_ends(records, enough, ends));
+    }
+
+    #[inline(always)]
+    fn list_ends(self, records: Padded, enough: usize, ends: &mut Vec<usize>) {
         ends.clear();
         let (terminator, mut scanner) = ([self.terminator()], self.scanner());
         for at in (0..records.len().min(enough)).step_by(scan::WIDTH) {

@@ -33,7 +33,7 @@ impl Budget {
         let memory = limits::address_space().map_or(memory, |space| memory.min(space / 2));
         let memory = usize::try_from(memory).unwrap_or(usize::MAX);
         // More threads than this would make so many small runs that the merge loses more than the sort gains.
-        let threads = threads.unwrap_or_else(limits::cores).clamp(1, (memory >> 22).max(8));
+        let threads = threads.unwrap_or_else(limits::cores).clamp(1, (memory >> 24).max(8));
         Self { memory, threads, fan_in: usize::MAX, spill_percent: 100, compression: Compression::IfHalved }
     }
 

@@ -6,7 +6,7 @@ use super::order::{self, Item};
 use super::sink::{Feed, Sink};
 use crate::key::{Batch, Entry, Layout};
 use crate::sys::Result;
-use crate::sys::bytes::{Buffer, PAD, Padded};
+use crate::sys::bytes::{Buffer, PAD, Padded, STEP};
 use crate::sys::memory::{Arena, prefetch};
 
 const ITEM: usize = size_of::<Item>();
@@ -224,7 +224,8 @@ impl<'a> Entries<'a> {
     fn prefetch(self, item: Item) {
         // A repeat is only counted, not read.
         let start = std::hint::select_unpredictable(item.is_repeat() & !self.has_copies, 0, item.start as usize);
-        let len = item.key_len as usize + 1;
+        // Even the bytes that a short copy reads in vain must be there, or it waits for them.
+        let len = (item.key_len as usize + 1).max(item.shared() + STEP - 1);
         prefetch(self.packed.bytes(), start);
         prefetch(self.packed.bytes(), start + len.min(64));
         if len > 64 {
@@ -234,6 +235,7 @@ impl<'a> Entries<'a> {
 }
 
 impl Feed for Entries<'_> {
+    #[inline(always)]
     fn feed<S: Sink>(mut self, layout: Layout, sink: &mut S) -> Result<()> {
         self.drain(
             layout,

@@ -105,7 +105,7 @@ impl<'a> Collapser<'a> {
 
     /// Gives back the memory that a long record took.
     pub fn shrink(&mut self) {
-        self.onward.batch.clear();
+        self.onward.batch.shrink();
     }
 
     pub fn finish(&mut self, insert: Insert) -> Result<()> {

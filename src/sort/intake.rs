@@ -234,16 +234,19 @@ impl Worker<'_, '_> {
     fn run(&mut self, reader: &Mutex<Reader>, is_last: bool) -> Result<()> {
         let budget = self.intake.engine.budget;
         let (mut chunk, mut collapser) = (Buffer::default(), Collapser::new(self.intake.engine)?);
+        // A thread that meets long records keeps the reader until they end, so only one has working copies of them.
+        let mut kept_turn = None;
         loop {
             if self.buffer.is_none() {
                 self.buffer = self.intake.spare_buffer()?;
             }
-            let mut turn = lock(reader);
+            let mut turn = kept_turn.take().unwrap_or_else(|| lock(reader));
             if lock(&self.intake.pool).cancelled {
                 return Err(Error::Cancelled);
             }
             // A reader that has failed must not be asked again.
-            let read = turn.chunks.next(&mut chunk, budget.io_size());
+            let read =
+                self.intake.engine.counters.serial_reading.time(|| turn.chunks.next(&mut chunk, budget.io_size()));
             if !read.inspect_err(|_| self.intake.update(|pool| pool.cancelled = true))? {
                 break;
             }
@@ -254,7 +257,7 @@ impl Worker<'_, '_> {
                 turn.records += spec.framing.scanner().count(&chunk);
             }
             let is_long = chunk.len() > 2 * budget.io_size() + budget.long_record();
-            let turn = is_long.then_some(turn);
+            kept_turn = is_long.then_some(turn);
 
             let mut done = 0;
             while done < chunk.len() {
@@ -268,15 +271,19 @@ impl Worker<'_, '_> {
                 done += taken.map_err(|error| Origin::locate(origin.as_ref(), error, &chunk, done))?;
             }
             self.bytes_read += done as u64;
-            chunk.reset(budget.io_size());
-            collapser.shrink();
             if self.is_overdrawn() {
                 self.seal();
                 self.buffer = Some(self.intake.make_room(0, self.spill)?);
             }
-            drop(turn);
-            if self.should_seal(offset + done as u64) {
+            if self.should_seal(offset + done as u64)
+                || (is_long && self.buffer.as_ref().is_some_and(|own| own.room() < done))
+            {
                 self.seal();
+            }
+            if !is_long || self.buffer.is_none() {
+                chunk.reset(budget.io_size());
+                collapser.shrink();
+                kept_turn = None;
             }
         }
         collapser.finish(&mut |batch, has_copies| self.insert(batch, has_copies))?;

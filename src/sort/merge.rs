@@ -79,7 +79,7 @@ impl Engine<'_> {
         gauge.total.add(total_weight(&runs.stored, runs.buffers));
 
         let planner = Mutex::new(Planner::new(self.layout, runs.stored, runs.buffers, plan.range_weight)?);
-        let queue = InOrder::new(outlet, self.budget.io_size(), plan.backlog);
+        let queue = InOrder::new(outlet, self.budget.io_size(), plan.backlog, &self.counters.serial_writing);
         let merged = Counter::default();
         let work = || loop {
             let Some(RangeMerge { number, keys, cursors, weight }) = lock(&planner).next_range()? else {

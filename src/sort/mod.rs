@@ -18,6 +18,7 @@ mod sink;
 mod sorter;
 mod table;
 mod tree;
+mod words;
 
 pub use budget::Budget;
 pub use buffer::SortedBuffer;

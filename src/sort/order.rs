@@ -3,8 +3,11 @@
 //! Items are sorted on a cached word of the key. Only those that tie go back to their keys, for the next word. The
 //! sort thus learns how much each key shares with the one before, and leaves that in the item for the front-coding.
 
+use std::cmp::Ordering;
+
 use bytemuck::{Pod, Zeroable};
 
+use super::words::WordSort;
 use crate::sys::bytes::Padded;
 use crate::sys::memory::prefetch;
 
@@ -45,7 +48,9 @@ pub fn sort(items: &mut [Item], packed: Padded) -> usize {
     if items.is_empty() {
         return 0;
     }
-    Sort { packed }.sort(items, 0);
+    if !sort_if_in_order(items, packed) {
+        Sort { packed, words: WordSort::default() }.sort(items, 0);
+    }
     let (mut len_before, mut distinct) = (0, usize::from(items[0].key_len == 0));
     for item in items {
         // Words are padded with zeros, so a key seems to share more with a longer one that has real zeros there.
@@ -56,8 +61,30 @@ pub fn sort(items: &mut [Item], packed: Padded) -> usize {
     distinct
 }
 
+/// Takes items whose keys only rise, or only fall, in two passes. Most others show that they do not within a few keys.
+fn sort_if_in_order(items: &mut [Item], packed: Padded) -> bool {
+    let compare = |a: &Item, b: &Item| {
+        let (a, b) = (a.key(packed), b.key(packed));
+        let shared = a.shared_with(b, 0);
+        (shared, a.bytes().get(shared).cmp(&b.bytes().get(shared)))
+    };
+    let wrong_way = match compare(&items[0], &items[items.len() - 1]).1 {
+        Ordering::Greater => Ordering::Less,
+        _ => Ordering::Greater,
+    };
+    if items.array_windows().any(|[a, b]| compare(a, b).1 == wrong_way) {
+        return false;
+    }
+    if wrong_way == Ordering::Less {
+        items.reverse();
+    }
+    (1..items.len()).for_each(|place| items[place].word = compare(&items[place - 1], &items[place]).0 as u64);
+    true
+}
+
 struct Sort<'a> {
     packed: Padded<'a>,
+    words: WordSort,
 }
 
 impl Sort<'_> {
@@ -66,7 +93,7 @@ impl Sort<'_> {
     fn sort(&mut self, mut items: &mut [Item], mut depth: usize) {
         let mut first_shared = None;
         loop {
-            items.sort_unstable_by_key(|item| item.word);
+            self.words.sort(items);
             let majority = self.sort_ties(items, depth);
             if let Some(shared) = first_shared {
                 items[0].word = shared;
@@ -169,7 +196,8 @@ impl Sort<'_> {
 
     #[inline(always)]
     fn prefetch(&self, item: Item, depth: usize) {
-        prefetch(self.packed.bytes(), item.start as usize + depth);
+        // A comparison reads sixteen bytes, which may lie in two cache lines.
+        [0, 15].into_iter().for_each(|byte| prefetch(self.packed.bytes(), item.start as usize + depth + byte));
     }
 }
 

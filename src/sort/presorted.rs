@@ -6,6 +6,7 @@ use crate::bail;
 use crate::key::{Batch, Encoder, Entry, Layout, Position};
 use crate::record::{Chunks, Input, Origin, Reading};
 use crate::spec::Fold;
+use crate::sys::behind::behind;
 use crate::sys::bytes::Buffer;
 use crate::sys::error::excerpt;
 use crate::sys::output::Outlet;
@@ -141,9 +142,12 @@ impl Engine<'_> {
     pub fn merge_text(&self, inputs: &[Input], reading: &Reading, outlet: &mut dyn Outlet) -> Result<()> {
         let layout = if self.spec.keys.is_empty() { self.layout } else { self.layout.with_record_in_payload() };
         let engine = Engine { layout, ..*self };
-        let (memory, batch_size) = (self.budget.merge_memory(0), self.budget.batch_size());
+        // The batches of all the inputs should stay in the cache together.
+        let (memory, batch_size) =
+            (self.budget.merge_memory(0), self.budget.batch_size().min((512 << 10) / inputs.len()).max(1 << 10));
         // An input takes two batches with their slots, and a chunk of at least that size again.
-        let fan_in = self.budget.fan_in.min(limits::spare_descriptors()).min(memory / (8 * batch_size)).max(2);
+        let fan_in =
+            self.budget.fan_in.min(limits::spare_descriptors()).min(memory / (8 * batch_size.max(2 << 10))).max(2);
         let chunk_size = (memory / 4 / fan_in.min(inputs.len())).clamp(batch_size, 64 << 10);
 
         let merge = |first: usize, form: Form, outlet: &mut dyn Outlet| {
@@ -160,7 +164,10 @@ impl Engine<'_> {
             )
         };
         if inputs.len() <= fan_in {
-            return merge(0, Form::Records, outlet);
+            return match self.budget.threads > 1 && self.counters.reading.total.get() > 4 << 20 {
+                true => behind(outlet, |outlet| merge(0, Form::Records, outlet)),
+                false => merge(0, Form::Records, outlet),
+            };
         }
         let runs =
             (0..inputs.len()).step_by(fan_in).map(|first| engine.write_run(|form, writer| merge(first, form, writer)));

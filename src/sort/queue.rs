@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::sys::bytes::Buffer;
+use crate::sys::counters::Counter;
 use crate::sys::output::Outlet;
 use crate::sys::threads::{lock, wait_while};
 use crate::sys::{Error, Result};
@@ -16,6 +17,7 @@ pub struct InOrder<'a> {
     chunk_size: usize,
     /// How many bytes may wait.
     limit: usize,
+    writing_time: &'a Counter,
 }
 
 struct State<'a> {
@@ -44,7 +46,7 @@ impl State<'_> {
 }
 
 impl<'a> InOrder<'a> {
-    pub fn new(outlet: &'a mut dyn Outlet, chunk_size: usize, limit: usize) -> Self {
+    pub fn new(outlet: &'a mut dyn Outlet, chunk_size: usize, limit: usize, writing_time: &'a Counter) -> Self {
         let state = State {
             outlet: Some(outlet),
             head: 0,
@@ -53,7 +55,7 @@ impl<'a> InOrder<'a> {
             spare: Vec::new(),
             cancelled: false,
         };
-        Self { state: Mutex::new(state), drained: Condvar::new(), chunk_size, limit }
+        Self { state: Mutex::new(state), drained: Condvar::new(), chunk_size, limit, writing_time }
     }
 
     /// Takes the next bytes of `range`, and leaves `chunk` empty. Waits while too much is unwritten.
@@ -96,11 +98,13 @@ impl<'a> InOrder<'a> {
         while let Some(lane) = state.lanes.front_mut() {
             if let Some(mut chunk) = lane.chunks.pop_front() {
                 drop(state);
-                outlet.write(&chunk)?;
+                self.writing_time.time(|| outlet.write(&chunk))?;
                 let charge = self.charge(&chunk);
-                chunk.reset(self.chunk_size);
+                chunk.recycle(self.chunk_size);
                 state = lock(&self.state);
                 state.waiting_bytes -= charge;
+                // Only one spare may keep the room for a long record.
+                state.spare.last_mut().into_iter().for_each(|older| older.reset(self.chunk_size));
                 state.spare.push(chunk);
             } else if lane.is_complete {
                 state.lanes.pop_front();

@@ -203,13 +203,13 @@ struct MemoryCursor<'a> {
 
 impl Cursor for MemoryCursor<'_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
-        self.entries.drain(
+        crate::at_its_best!(self.entries.drain(
             self.layout,
             #[inline(always)]
             |entry, shared| {
                 batch.push(entry, shared);
                 Ok(!batch.is_full())
             },
-        )
+        ))
     }
 }

@@ -73,7 +73,7 @@ impl Engine<'_> {
 }
 
 fn run(entries: impl Feed, layout: Layout, mut sink: impl Sink) -> Result<()> {
-    entries.feed(layout, &mut sink)?;
+    crate::at_its_best!(entries.feed(layout, &mut sink))?;
     sink.finish()
 }
 

@@ -159,6 +159,7 @@ impl<'a> Merge<'a> {
 }
 
 impl Feed for &mut Merge<'_> {
+    #[inline(always)]
     fn feed<S: Sink>(self, _: Layout, sink: &mut S) -> Result<()> {
         let (mut losers, mut winner) = self.first_round()?;
         let mut last_winner: Option<usize> = None;

@@ -194,6 +194,10 @@ impl Key {
         self.is_verbatim() && self.start == KeyEdge { field: 1, byte: 1, skip_blanks: false }
     }
 
+    pub fn is_leading_number(&self) -> bool {
+        self.order == Order::Numeric && self.start == KeyEdge { field: 1, byte: 1, skip_blanks: false }
+    }
+
     /// Whether all of `field` is in the key.
     pub(super) fn covers(&self, field: usize) -> bool {
         (self.start.field, self.start.byte) <= (field, 1)

@@ -46,6 +46,11 @@ impl<R: Read> BlockCursor<R> {
 
     /// Adds the next entries of the current block to `batch`, or none at its end.
     pub fn fill_from_block(&mut self, batch: &mut Batch) -> Result<()> {
+        crate::at_its_best!(self.decode_into(batch))
+    }
+
+    #[inline(always)]
+    fn decode_into(&mut self, batch: &mut Batch) -> Result<()> {
         let entries = self.reader.entries();
         let (mut at, mut left) = (self.at, self.left);
         let mut outcome = Ok(());

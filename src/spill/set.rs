@@ -26,10 +26,7 @@ pub fn open_all<'a>(argument: &Path, scratch: &'a Scratch) -> Box<dyn Iterator<I
 }
 
 pub(super) fn is_stream(argument: &Path) -> bool {
-    argument.as_os_str() == "-"
-        || argument.starts_with("/dev/fd")
-        || argument == Path::new("/dev/stdin")
-        || argument.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir())
+    Input::from_argument(argument.into()).is_stream()
 }
 
 pub(super) fn stream_name(argument: &Path) -> String {

@@ -13,7 +13,8 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 
 pub const PAD: usize = 64;
-const STEP: usize = 32;
+/// A copy of fewer bytes than this reads this many. A longer one reads no more than it needs.
+pub const STEP: usize = 32;
 
 /// A byte string followed by at least [`PAD`] readable bytes of no meaning.
 #[derive(Clone, Copy)]
@@ -156,6 +157,11 @@ impl Buffer {
         }
     }
 
+    /// As [`Self::reset`], but keeps the memory for as long as each filling needs it. New pages cost more than a copy.
+    pub fn recycle(&mut self, usual: usize) {
+        if self.len > self.capacity() / 4 { self.clear() } else { self.reset(usual) }
+    }
+
     /// Sets the length. Any bytes that this adds are for the caller to fill in.
     #[inline(always)]
     pub fn resize(&mut self, len: usize) {
@@ -176,6 +182,7 @@ impl Buffer {
     fn grow(&mut self, more: usize) {
         let needed = self.len.strict_add(more);
         let mut room = vec![0; needed.strict_add(needed / 2 + 2 * PAD)];
+        super::memory::prefer_huge_pages(&mut room);
         room[..self.len].copy_from_slice(&self.room[..self.len]);
         self.room = room;
     }
@@ -225,12 +232,12 @@ impl Buffer {
             let step = |at: usize| to.add(at).cast::<[u8; STEP]>().write(from.add(at).cast::<[u8; STEP]>().read());
             step(0);
             if count > STEP {
-                step(STEP);
+                step(count - STEP);
                 if count > 4 * STEP {
                     std::ptr::copy_nonoverlapping(from, to, count);
                 } else if count > 2 * STEP {
-                    step(2 * STEP);
-                    step(3 * STEP);
+                    step(STEP);
+                    step(count - 2 * STEP);
                 }
             }
         }

@@ -19,6 +19,13 @@ impl Counter {
         self.0.fetch_add(amount, Relaxed)
     }
 
+    /// Adds the nanoseconds that `work` takes.
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (std::time::Instant::now(), work());
+        self.add(start.elapsed().as_nanos() as u64);
+        result
+    }
+
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -38,6 +45,9 @@ pub struct Counters {
     pub merging: Gauge,
     /// The last merge.
     pub writing: Gauge,
+    /// Nanoseconds spent on what only one thread can do at a time.
+    pub serial_reading: Counter,
+    pub serial_writing: Counter,
     pub runs_spilled: Counter,
     pub extra_merges: Counter,
     /// How long a map took to merge its spills, if it did.

@@ -1,9 +1,12 @@
 //! What the programs need from the machine. Nothing here knows about records or keys.
 
+mod allocator;
+pub mod behind;
 pub mod bytes;
 pub mod cleanup;
 pub mod command;
 pub mod counters;
+pub mod cpu;
 pub mod error;
 pub mod limits;
 pub mod locale;

@@ -1,6 +1,33 @@
 //! Sizes as people type them.
 
+use serde::{Deserialize, Serialize};
+
 const NOT_A_SIZE: &str = "a size is a number and a unit, as in 64K, 256M or 2G";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Memory {
+    Bytes(u64),
+    /// Of what the host allows.
+    Percent(f64),
+}
+
+impl Memory {
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Percent(percent) => (super::limits::memory() as f64 * percent / 100.0) as u64,
+        }
+    }
+}
+
+/// As `-S` takes it.
+pub fn parse_memory(text: &str) -> Result<Memory, &'static str> {
+    match text.strip_suffix('%') {
+        Some(percent) => parse_number(percent).map(Memory::Percent),
+        None => parse(text, 1024).map(Memory::Bytes),
+    }
+}
 
 /// Units are powers of 1024, and a number without one counts in `default_unit`s.
 pub fn parse(text: &str, default_unit: u32) -> Result<u64, &'static str> {

@@ -6,6 +6,7 @@ mod aggregate;
 mod cluster;
 mod combine;
 mod damage;
+mod faults;
 mod golden;
 mod inspect;
 mod job_control;

@@ -9,11 +9,11 @@ use crate::bail;
 use crate::cli::keys::ShuffleFlags;
 use crate::cli::resources::{Codec, CompressWhen, parse_bytes};
 use crate::cluster::hosts::{self, Host};
-use crate::cluster::message::Memory;
 use crate::job::settings::{Cluster, Conditions};
 use crate::job::submit::Request;
 use crate::spec::Partitioner;
 use crate::stage::task::{Recipe, Tuning};
+use crate::sys::sizes::{Memory, parse_memory};
 use crate::sys::text::Text;
 use crate::sys::{Context, Result, scratch, shown};
 
@@ -70,7 +70,7 @@ pub struct ConditionFlags {
     #[arg(long, value_name = "N", alias = "parallel")]
     slots: Option<NonZeroUsize>,
     /// Memory of each host, shared among its slots [default: 25%]
-    #[arg(short = 'S', long, value_name = "SIZE", value_parser = hosts::parse_memory)]
+    #[arg(short = 'S', long, value_name = "SIZE", value_parser = parse_memory)]
     buffer_size: Option<Memory>,
     /// Put intermediate files here on each host [default: $TMPDIR, else /tmp]
     #[arg(short = 'T', long, value_name = "DIR")]
