@@ -35,9 +35,11 @@ SHAPES = [
 
 def streaming(mapper: str, reducer: str) -> dict[str, str]:
     """The same splits and partitions under both."""
-    own = '-D mrkit.state="$SCRATCH/state" -D mrkit.scratch="$SCRATCH" -D mrkit.buffer-size="$MEMORY" -D mrkit.slots=$THREADS'
+    own = '-D mrkit.state="$SCRATCH/state" -D mrkit.scratch="$SCRATCH"'
+    own += ' -D mrkit.buffer-size="$MEMORY" -D mrkit.slots="$THREADS"'
     return {
-        "mr-jobtracker run": f"{JOB} --split-size 32M --partitions 4 --mapper {quote(mapper)} --reducer {quote(reducer)}",
+        "mr-jobtracker run": f"{JOB} --split-size 32M --partitions 4 "
+        f"--mapper {quote(mapper)} --reducer {quote(reducer)}",
         "mr-streaming": f'mr-streaming {own} -input "$IN" -output "$OUT" -numReduceTasks 4 '
         f'-mapper {quote(mapper)} -reducer {quote(reducer)} 2> "$SCRATCH/log"',
     }

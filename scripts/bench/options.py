@@ -34,7 +34,10 @@ OPTION_CASES = [
         "csv",
         "csv",
         1000 * MB,
-        {"DuckDB": '$PEER duckdb csv "$IN" "$OUT" "$MEMORY"', "mr-sort --csv": f'mr-sort $LIMITS {BY_USER} "$IN" -o "$OUT"'},
+        {
+            "DuckDB": '$PEER duckdb csv "$IN" "$OUT" "$MEMORY"',
+            "mr-sort --csv": f'mr-sort $LIMITS {BY_USER} "$IN" -o "$OUT"',
+        },
         checks={"DuckDB": f'mr-sort -cs {BY_USER} "$OUT"; {SAME_LINE_COUNT}'},
     ),
     in_a_locale("urls", 200 * MB),
@@ -59,7 +62,10 @@ OPTION_CASES = [
         "shuffle",
         "urls",
         1000 * MB,
-        {"shuf": '"${GNU_SORT%sort}shuf" "$IN" -o "$OUT"', "mr-sort --shuffle": 'mr-sort $LIMITS --shuffle "$IN" -o "$OUT"'},
+        {
+            "shuf": '"${GNU_SORT%sort}shuf" "$IN" -o "$OUT"',
+            "mr-sort --shuffle": 'mr-sort $LIMITS --shuffle "$IN" -o "$OUT"',
+        },
         checks={"shuf": SAME_LINE_COUNT, "mr-sort --shuffle": 'cmp <(mr-sort "$IN") <(mr-sort "$OUT")'},
     ),
 ]

@@ -52,7 +52,9 @@ WIDE_CASES = [
     Case("cold", "urls", 1000 * MB, sorts("") | {"cp": 'cp "$IN" "$OUT"'}, is_cold=True, checks={"cp": "true"}),
 ]
 
-ON_THREADS = {f"--parallel {count}": f'mr-sort $LIMITS --parallel {count} $FLAGS "$IN" -o "$OUT"' for count in (1, 2, 64)}
+ON_THREADS = {
+    f"--parallel {count}": f'mr-sort $LIMITS --parallel {count} $FLAGS "$IN" -o "$OUT"' for count in (1, 2, 64)
+}
 TWO_PASSES = 'cp "$IN" "$SCRATCH/copy"; cp "$SCRATCH/copy" "$OUT"'
 
 SCALING_CASES = [
@@ -65,7 +67,10 @@ SCALING_CASES = [
             "tera",
             size * 1000 * MB,
             {"cp, twice": TWO_PASSES, "mr-sort": sorts("")["mr-sort"]},
-            checks={"cp, twice": "true", "mr-sort": '"$GNU_SORT" -c "$OUT"; [ "$(wc -c < "$IN")" = "$(wc -c < "$OUT")" ]'},
+            checks={
+                "cp, twice": "true",
+                "mr-sort": '"$GNU_SORT" -c "$OUT"; [ "$(wc -c < "$IN")" = "$(wc -c < "$OUT")" ]',
+            },
         )
         for size in (1, 10)
     ),
