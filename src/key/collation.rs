@@ -1,7 +1,7 @@
 //! Text in the order of a locale, as bytes that compare as `strcoll` does.
 //!
-//! `strxfrm` gives four levels of weights, parted by the byte 1: letters, accents, case, and then every character. Those
-//! take seven bytes a character, so they are packed. For ASCII they come from a table, which is four times as fast.
+//! `strxfrm` gives four levels of weights, parted by the byte 1: letters, accents, case, and then every character. They
+//! take seven bytes a character, so they are packed. For ASCII they come from a table, which is much faster.
 
 use std::cmp::Ordering;
 
@@ -12,6 +12,8 @@ const LEVEL_END: u8 = 1;
 /// The weight of no accent, and of lower case. None is less.
 const COMMON: u8 = 2;
 const ACCENTS: usize = 1;
+/// A bit for whether each of three characters is a letter. In this pattern the first one's accent is skipped.
+const SKIPPED: u8 = 0b001;
 const LONGEST_RUN: u8 = 120;
 
 pub struct Collation {
@@ -27,7 +29,7 @@ pub struct Collation {
 
 /// One character's first three levels, each with its length, and the code of its last.
 #[derive(Clone, Copy)]
-struct Weights([([u8; 3], u8); 3], u8);
+struct Weights([([u8; 4], u8); 3], u8);
 
 #[derive(Default)]
 pub struct Workspace {
@@ -64,7 +66,7 @@ impl Collation {
                 |level: &[u8]| (std::array::from_fn(|at| level.get(at).copied().unwrap_or(0)), level.len() as u8);
             let place = dictionary.iter().position(|word| word == last);
             table[usize::from(*byte)] = place
-                .filter(|_| [first, second, third].iter().all(|level| level.len() <= 3))
+                .filter(|_| [first, second, third].iter().all(|level| level.len() <= 4))
                 .map(|place| Weights([first, second, third].map(short), word_code(place)));
         }
 
@@ -101,27 +103,28 @@ impl Collation {
     fn weigh_by_table(&self, text: &[u8], workspace: &mut Workspace) -> bool {
         let Some(table) = &self.table else { return false };
         workspace.levels.iter_mut().for_each(|level| level.reset(64 << 10));
-        let mut weights = text.iter().map(|&byte| table[usize::from(byte)]);
+        let mut weights = text.iter().map(|&byte| &table[usize::from(byte)]);
         if weights.any(|weights| weights.is_none()) {
             return false;
         }
-        // Each level is written three bytes at a time, of which as many are kept as the weight has.
+        // Each level is written four bytes at a time, of which as many are kept as the weight has.
         let [letters, accents, cases, characters] = workspace.levels.each_mut().map(|level| {
-            level.resize(3 * text.len() + 3);
+            level.resize(4 * text.len() + 4);
             &mut level[..]
         });
         let mut lens = [0, 0, 0, text.len()];
-        let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphabetic);
-        let mut window = [false, is_letter(0), is_letter(1)];
+        // Letters and digits alternate too often for a branch.
+        let is_letter = |at: usize| u8::from((text.get(at).unwrap_or(&0) | 0x20).wrapping_sub(b'a') < 26);
+        let (mut window, watched) = (is_letter(0) << 1 | is_letter(1), 0b111 * u8::from(self.skips_accents));
         for (at, (&byte, last_level)) in text.iter().zip(characters).enumerate() {
-            let Some(Weights([letter, accent, case], code)) = table[usize::from(byte)] else { continue };
-            window = [window[1], window[2], is_letter(at + 2)];
-            letters[lens[0]..][..3].copy_from_slice(&letter.0);
-            accents[lens[1]..][..3].copy_from_slice(&accent.0);
-            cases[lens[2]..][..3].copy_from_slice(&case.0);
-            *last_level = code;
+            let Some(Weights([letter, accent, case], code)) = &table[usize::from(byte)] else { continue };
+            window = window << 1 | is_letter(at + 2);
+            letters[lens[0]..][..4].copy_from_slice(&letter.0);
+            accents[lens[1]..][..4].copy_from_slice(&accent.0);
+            cases[lens[2]..][..4].copy_from_slice(&case.0);
+            *last_level = *code;
             lens[0] += usize::from(letter.1);
-            lens[1] += usize::from(accent.1) * usize::from(!(self.skips_accents & is_skipped(window)));
+            lens[1] += usize::from(accent.1) * usize::from(window & watched != SKIPPED);
             lens[2] += usize::from(case.1);
         }
         workspace.levels.iter_mut().zip(lens).for_each(|(level, len)| level.resize(len));
@@ -141,7 +144,7 @@ impl Collation {
         }
     }
 
-    /// A byte for each word of the dictionary. At anything else, the byte between two words' and then the rest as it is.
+    /// A byte for each word of the dictionary. At anything else, the byte between two words', then the rest as it is.
     fn abbreviate(&self, mut level: &[u8], out: &mut Buffer) {
         while !level.is_empty() {
             let place = self.dictionary.partition_point(|word| word[..] <= *level);
@@ -168,12 +171,6 @@ fn levels(weights: &[u8]) -> [&[u8]; 4] {
     std::array::from_fn(|_| levels.next().unwrap_or_default())
 }
 
-/// Of a character, given whether it and the next two are letters.
-#[inline(always)]
-fn is_skipped([own, next, after]: [bool; 3]) -> bool {
-    !own & !next & after
-}
-
 /// Gives none if no accent is skipped. Blanks and ASCII punctuation have none to skip.
 fn without_skipped(text: &[u8]) -> Option<Vec<u8>> {
     let units = text.utf8_chunks().flat_map(|chunk| {
@@ -182,7 +179,8 @@ fn without_skipped(text: &[u8]) -> Option<Vec<u8>> {
     });
     let (units, mut at, mut rest, mut has_lost): (Vec<_>, _, _, _) = (units.collect(), 0, Vec::new(), false);
     for (place, &(len, _)) in units.iter().enumerate() {
-        match is_skipped([0, 1, 2].map(|ahead| units.get(place + ahead).is_some_and(|unit| unit.1))) {
+        let is_letter = |ahead: usize| u8::from(units.get(place + ahead).is_some_and(|unit| unit.1));
+        match is_letter(0) << 2 | is_letter(1) << 1 | is_letter(2) == SKIPPED {
             true => has_lost |= !(text[at] == b' ' || text[at].is_ascii_punctuation()),
             false => rest.extend(&text[at..at + len]),
         }

@@ -1,5 +1,5 @@
-//! The container of Hadoop's Snappy and LZ4 codecs. A block is its length, then compressed chunks that each follow their
-//! own length. Lengths are four bytes, big-endian.
+//! The container of Hadoop's Snappy and LZ4 codecs. A block is its length, then compressed chunks that each follow
+//! their own length. Lengths are four bytes, big-endian.
 
 use std::io::{self, BufRead, Cursor, Read};
 

@@ -1,4 +1,4 @@
-//! What `-mapper`, `-combiner` and `-reducer` name: one of Hadoop's own classes, or a command that runs without a shell.
+//! What `-mapper`, `-combiner` and `-reducer` name: one of Hadoop's own classes, or a command to run without a shell.
 
 use std::ffi::OsString;
 use std::path::Path;
