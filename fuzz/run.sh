@@ -9,6 +9,9 @@ TMPDIR=$(mktemp -d)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
 
+# Under its usual name in the repository, the manifest would make `cargo install --git` ask which package is meant.
+cp fuzz/manifest.toml fuzz/Cargo.toml
+
 # Standard input becomes a seed for the parser with this letter.
 seed() {
   mkdir -p "fuzz/corpus/$1"

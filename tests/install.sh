@@ -27,8 +27,7 @@ done
 
 for program in tarball/bin/*; do
   name=${program##*/}
-  "$program" --help | tail -n 2 | grep -q '^Example:'
-  MANPATH=tarball/share/man man "$name" | grep 'Example:' > /dev/null
+  MANPATH=tarball/share/man man "$name" | grep -E 'Examples?:' > /dev/null
   bash -n "tarball/share/bash-completion/completions/$name"
   zsh -n "tarball/share/zsh/site-functions/_$name"
   fish -n "tarball/share/fish/vendor_completions.d/$name.fish"

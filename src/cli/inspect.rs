@@ -40,6 +40,7 @@ pub struct Flags {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show each spill's settings and sizes, and each partition's records and key range
+    #[command(after_help = "Example:\n  mr-inspect summary maps/1.spill")]
     Summary {
         /// Read the key ranges even of more than 32 partitions
         #[arg(long)]
@@ -48,8 +49,10 @@ enum Action {
         spills: Spills,
     },
     /// Print the records of each spill in turn
+    #[command(after_help = "Example:\n  mr-inspect dump maps/ --partition 3 --limit 10")]
     Dump(DumpFlags),
     /// Show which spills, partitions and blocks hold a key; exit 1 if none does
+    #[command(after_help = "Example:\n  mr-inspect find guest maps/")]
     Find {
         /// The first key or keys, parted by \t
         #[arg(allow_negative_numbers = true)]
@@ -61,6 +64,7 @@ enum Action {
         spills: Spills,
     },
     /// Show the balance of the partitions and the heaviest keys, over all the spills
+    #[command(after_help = "Example:\n  mr-inspect skew maps/ --top 3")]
     Skew {
         /// Show N keys; with 0, only the indexes are read
         #[arg(long, value_name = "N", default_value_t = 10)]
@@ -69,8 +73,10 @@ enum Action {
         spills: Spills,
     },
     /// Check checksums, order, counts, partitions and the index; exit 1 if anything is damaged
+    #[command(after_help = "Example:\n  mr-inspect verify maps/")]
     Verify(Spills),
     /// Copy the intact blocks to a new spill with a new index; exit 1 if anything is lost
+    #[command(after_help = "Example:\n  mr-inspect salvage maps/1.spill -o saved/1")]
     Salvage {
         /// The new spill; a folder for a folder or several spills; or - for a stream
         #[arg(short, long, value_name = "NAME")]
@@ -82,6 +88,7 @@ enum Action {
         spills: Spills,
     },
     /// Show the first records that only A (<) or only B (>) has; exit 1 if there are any
+    #[command(after_help = "Example:\n  mr-inspect diff first/ second/")]
     Diff {
         /// A spill, a folder of spills, or - for a stream
         a: PathBuf,

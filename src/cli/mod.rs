@@ -125,3 +125,17 @@ fn parse<Flags: clap::Parser>(mut command: clap::Command, arguments: Vec<std::ff
 fn print(report: &(impl serde::Serialize + std::fmt::Display), json: bool, outlet: &mut dyn Outlet) -> Result<()> {
     outlet.write((if json { to_json(report) } else { report.to_string() } + "\n").as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_help_ends_with_an_example_of_its_command() {
+        for program in super::commands() {
+            program.clone().debug_assert();
+            for command in program.get_subcommands().chain([&program]) {
+                let help = command.clone().render_long_help().to_string();
+                assert!(help.lines().last().unwrap().starts_with("  mr-"), "{}", command.get_name());
+            }
+        }
+    }
+}

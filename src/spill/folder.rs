@@ -62,7 +62,10 @@ pub(super) fn expected_files(argument: &Path) -> Result<Vec<PathBuf>> {
         }
     };
     if files.is_empty() {
-        bail!("{0} holds no spills; if they are in folders of their own, give {0}/*", shown(argument));
+        bail!(
+            "{0} holds no spills; if they are in folders of their own, give {0}/*, or for a job {0}/map-*",
+            shown(argument)
+        );
     }
     Ok(files)
 }

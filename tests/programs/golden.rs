@@ -220,6 +220,22 @@ fn both_readers_find_the_same_records_in_the_golden_files() {
     }
 }
 
+/// The encodings that the second reader leaves alone must not change either, or old spills would not merge with new.
+#[test]
+fn every_kind_of_key_is_encoded_as_in_the_golden_files() {
+    let sandbox = Sandbox::new();
+    let testdata = repository().join("testdata").display().to_string();
+    sandbox.ok(&format!(
+        "cp -r '{testdata}'/{{golden,clicks.tsv}} .; cp -r golden new; rm new/*.{{spill,index}}; bash new/make.sh"
+    ));
+    for name in ["hashed", "counted", "reversed", "numbers", "orders", "sums", "table"] {
+        sandbox.ok(&format!("mr-inspect diff golden/{name} new/{name}"));
+    }
+    sandbox.same("mr-reduce golden/numbers", "sort -t ' ' -k1,1n -r golden/values.txt");
+    sandbox.same("mr-reduce golden/orders", "sort -t ' ' -k2,2h -k3,3Mr -k4,4V -k1,1g -k5f golden/values.txt");
+    assert_eq!(sandbox.ok("mr-reduce golden/table"), "text;n\nempty;\nb, c;9\n\"two\nlines\";10\n");
+}
+
 #[test]
 fn the_second_reader_reads_what_is_written_today() {
     let sandbox = Sandbox::with_numbers(40000);

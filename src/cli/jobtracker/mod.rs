@@ -43,6 +43,7 @@ pub struct Flags {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Run a job, and wait for it
+    #[command(after_help = "Example:\n  mr-jobtracker run logs/ -o counts --mapper 'cut -f7' --aggregate count")]
     Run {
         /// Continue the unfinished job with this output, or do nothing if the same job is complete
         #[arg(long)]
@@ -54,12 +55,16 @@ enum Action {
         job: Box<JobFlags>,
     },
     /// Queue a job to run in the background, and print its ID
+    #[command(after_help = "Example:\n  mr-jobtracker submit logs/ -o sorted --total-order --hosts hosts.txt")]
     Submit(Box<JobFlags>),
     /// List the jobs
+    #[command(after_help = "Example:\n  mr-jobtracker list --json")]
     List,
     /// Show a job's state, tasks and counters
+    #[command(after_help = "Example:\n  mr-jobtracker status 5a1f3c")]
     Status { job: String },
     /// Write a page on a job's attempts, partitions and failures, and where its time went
+    #[command(after_help = "Example:\n  mr-jobtracker report 5a1f3c -o report.html")]
     Report {
         job: String,
         /// The HTML file, or with --json the JSON file [default: standard output]
@@ -67,12 +72,16 @@ enum Action {
         output: Option<PathBuf>,
     },
     /// Wait for a job to end; exit 1 unless it succeeded
+    #[command(after_help = "Example:\n  mr-jobtracker wait 5a1f3c")]
     Wait { job: String },
     /// Print what a job's commands wrote to standard error
+    #[command(after_help = "Example:\n  mr-jobtracker logs 5a1f3c map-00003")]
     Logs { job: String, task: Option<TaskId> },
     /// Stop a job; it can be resumed
+    #[command(after_help = "Example:\n  mr-jobtracker kill 5a1f3c")]
     Kill { job: String },
     /// Continue a job, reusing its finished tasks
+    #[command(after_help = "Example:\n  mr-jobtracker resume 5a1f3c")]
     Resume {
         job: String,
         /// Standard input is the job's lock, taken by `submit`
@@ -80,6 +89,7 @@ enum Action {
         detached: bool,
     },
     /// Remove all of a job but its output
+    #[command(after_help = "Example:\n  mr-jobtracker clean --all")]
     Clean {
         #[arg(value_name = "JOB", required_unless_present = "all")]
         jobs: Vec<String>,
@@ -88,6 +98,7 @@ enum Action {
         all: bool,
     },
     /// Run one task here, and print its output
+    #[command(after_help = "Example:\n  mr-jobtracker replay 5a1f3c map-00003 --print-input")]
     Replay {
         job: String,
         /// Such as map-00003 or reduce-00000
@@ -97,6 +108,7 @@ enum Action {
         print_input: bool,
     },
     /// Try every host, and say what is wrong with each
+    #[command(after_help = "Example:\n  mr-jobtracker check --hosts hosts.txt")]
     Check {
         #[command(flatten)]
         cluster: ClusterFlags,
