@@ -1,6 +1,6 @@
 //! Checks all that can be known of one block without the others.
 
-use super::keys::{BATCH_SIZE, Reading};
+use super::keys::{BATCH_SIZE, Rendering};
 use crate::key::{Batch, LeadingKeys, Membership};
 use crate::spill::{BlockCursor, BlockHeader, Description, Item, Remains, cause_of_damage};
 use crate::sys::Result;
@@ -15,14 +15,14 @@ pub struct Edges {
 /// What a spill's settings ask of its entries.
 pub struct Rules<'a> {
     partitions: std::ops::Range<u32>,
-    reading: Reading<'a>,
+    rendering: Rendering<'a>,
     membership: Membership<'a>,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(description: &'a Description, leading: &'a LeadingKeys) -> Self {
-        let reading = Reading::of(&description.spec);
-        Self { partitions: description.partitions(), reading, membership: leading.membership() }
+        let rendering = Rendering::of(&description.spec);
+        Self { partitions: description.partitions(), rendering, membership: leading.membership() }
     }
 }
 
@@ -69,13 +69,13 @@ impl<'a> BlockCheck<'a> {
         cursor.fill_from_block(batch)?;
         let first = batch.key(1).bytes().to_vec();
         while !batch.is_empty() {
-            if let Some(Rules { reading, membership, .. }) = &mut self.rules {
+            if let Some(Rules { rendering, membership, .. }) = &mut self.rules {
                 for place in batch.places() {
                     let entry = batch.entry(place);
                     if !membership.admits(header.partition, entry, batch.shared(place)) {
                         return Err(cursor.reader.damage("a record is in the wrong partition"));
                     }
-                    let (copies, len) = (reading.copies(entry), reading.layout.rendered_len(entry) as u64);
+                    let (copies, len) = (rendering.copies(entry), rendering.layout.rendered_len(entry) as u64);
                     records = records.saturating_add(copies);
                     output_bytes = output_bytes.saturating_add(copies.saturating_mul(len));
                 }

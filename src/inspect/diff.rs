@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::keys::{BATCH_SIZE, Reading};
+use super::keys::{BATCH_SIZE, Rendering};
 use crate::bail;
 use crate::key::{Batch, Entry};
 use crate::sort::{Engine, Form, Resources};
@@ -42,7 +42,7 @@ impl fmt::Display for Difference {
 /// One side's records in order.
 struct Records<'a> {
     side: Side,
-    reading: Reading<'a>,
+    rendering: Rendering<'a>,
     cursor: BlockCursor<Region>,
     /// Refilled when half of it is passed, so that there is always some way to look ahead.
     batch: Batch,
@@ -70,9 +70,9 @@ impl<'a> Records<'a> {
             }
         };
         let (cursor, batch) = (BlockCursor::new(segment.into_reader()), Batch::new(BATCH_SIZE));
-        let reading = Reading::of(set.spec());
+        let rendering = Rendering::of(set.spec());
         let mut records =
-            Self { side, reading, cursor, batch, place: 0, copies: 0, line: Buffer::default(), has_read_all: false };
+            Self { side, rendering, cursor, batch, place: 0, copies: 0, line: Buffer::default(), has_read_all: false };
         records.pass(0).map(|()| records)
     }
 
@@ -84,7 +84,7 @@ impl<'a> Records<'a> {
     /// less shifts every later one.
     fn key(&self) -> Option<&[u8]> {
         let entry = (self.copies > 0).then(|| self.entry())?;
-        let spec = self.reading.spec;
+        let spec = self.rendering.spec;
         let has_position =
             matches!(spec.ties, Ties::InputOrder | Ties::Shuffled(_)) && !matches!(spec.fold, Fold::Aggregate(_));
         Some(&entry.key.bytes()[..if has_position { entry.head } else { entry.key.len() }])
@@ -100,9 +100,9 @@ impl<'a> Records<'a> {
             self.refill()?;
         }
         if self.batch.places().contains(&self.place) {
-            self.copies = self.reading.copies(self.entry());
+            self.copies = self.rendering.copies(self.entry());
             self.line.clear();
-            self.reading.render(self.batch.entry(self.place), &mut self.line)?;
+            self.rendering.render(self.batch.entry(self.place), &mut self.line)?;
         }
         Ok(())
     }
@@ -127,7 +127,7 @@ impl<'a> Records<'a> {
         let (group_len, mut line) = (self.key().map_or(0, <[u8]>::len), Buffer::default());
         for place in (self.place + 1..self.batch.places().end).take_while(|&at| self.batch.shared(at) >= group_len) {
             line.clear();
-            self.reading.render(self.batch.entry(place), &mut line)?;
+            self.rendering.render(self.batch.entry(place), &mut line)?;
             if line[..] == other.line[..] {
                 return Ok(Some(place - self.place));
             }
@@ -138,7 +138,7 @@ impl<'a> Records<'a> {
     /// Passes every copy of the current record, which may fill several entries.
     fn take_difference(&mut self) -> Result<Difference> {
         let (entry, line) = (self.entry(), self.line.to_vec());
-        let (partition, record) = (self.reading.layout.partition(entry.key.bytes()), self.reading.escaped(entry)?);
+        let (partition, record) = (self.rendering.layout.partition(entry.key.bytes()), self.rendering.escaped(entry)?);
         let (key, mut copies) = (entry.key.bytes().to_vec(), 0u64);
         while self.copies > 0 && self.entry().key.bytes() == key && self.line[..] == line {
             copies = copies.saturating_add(self.copies);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::keys::{BATCH_SIZE, Reading};
+use super::keys::{BATCH_SIZE, Rendering};
 use super::selection::{Blocks, KeyBounds, Selection};
 use super::turns::{Turn, in_turns};
 use crate::key::{Batch, Entry};
@@ -64,8 +64,8 @@ impl Dump {
         let threads = if self.limit.is_some() { 1 } else { self.threads };
         let (style, bounds, printed) = (self.style, &bounds, &printed);
         in_turns(threads, next_job, outlet, || {
-            let reading = Reading::of(&spill.description.spec);
-            let mut printer = Printer { spill, reading, style, bounds, out: Buffer::default() };
+            let rendering = Rendering::of(&spill.description.spec);
+            let mut printer = Printer { spill, rendering, style, bounds, out: Buffer::default() };
             move |blocks, turn: &Turn<_>| {
                 printer.print(blocks, limit - printed.get(), turn).map(|count| _ = printed.add(count))
             }
@@ -77,7 +77,7 @@ impl Dump {
 
 struct Printer<'a> {
     spill: &'a Spill,
-    reading: Reading<'a>,
+    rendering: Rendering<'a>,
     style: Style,
     bounds: &'a KeyBounds,
     out: Buffer,
@@ -100,7 +100,7 @@ impl Printer<'_> {
                         place.block = numbers.next().unwrap_or_default();
                     }
                     Step::Entry(entry, _) if self.bounds.contains(entry) => {
-                        let copies = self.reading.copies(entry).min(left);
+                        let copies = self.rendering.copies(entry).min(left);
                         left -= copies;
                         self.add(entry, copies, &mut place, turn)?;
                     }
@@ -118,7 +118,7 @@ impl Printer<'_> {
         while copies > 0 {
             let start = self.out.len();
             match self.style {
-                Style::Raw => self.reading.render(entry, &mut self.out)?,
+                Style::Raw => self.rendering.render(entry, &mut self.out)?,
                 _ => self.add_located(entry, place)?,
             }
             copies -= 1;
@@ -137,7 +137,7 @@ impl Printer<'_> {
     }
 
     fn add_located(&mut self, entry: Entry, place: &mut Located) -> Result<()> {
-        place.record = self.reading.escaped(entry)?;
+        place.record = self.rendering.escaped(entry)?;
         let Located { spill, partition, block, block_offset, record } = &*place;
         let line = match self.style {
             Style::Json => to_json(place) + "\n",

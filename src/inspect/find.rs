@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::keys::{BATCH_SIZE, Reading};
+use super::keys::{BATCH_SIZE, Rendering};
 use super::selection::Selection;
 use super::wording::counted;
 use crate::key::Batch;
@@ -28,7 +28,7 @@ pub struct Match<'a> {
 /// Each match shows up to `limit` of its records.
 pub fn find(spill: &Spill, key: &[u8], limit: u64, mut report: impl FnMut(Match) -> Result<()>) -> Result<()> {
     let selection = Selection { from: Some(key.to_vec()), to: Some(key.to_vec()), ..Selection::default() };
-    let (bounds, reading) = (selection.bounds(spill)?, Reading::of(&spill.description.spec));
+    let (bounds, rendering) = (selection.bounds(spill)?, Rendering::of(&spill.description.spec));
     for blocks in selection.blocks(spill, &bounds)? {
         let (mut found, mut next_block, mut block_offset, mut partition) = (None, blocks.first, 0, 0);
         spill::walk(blocks.segment.into_reader(), &mut Batch::new(BATCH_SIZE), |step| {
@@ -47,10 +47,10 @@ pub fn find(spill: &Spill, key: &[u8], limit: u64, mut report: impl FnMut(Match)
                         records: 0,
                         first_records: Vec::new(),
                     });
-                    for _ in 0..reading.copies(entry).min(limit.saturating_sub(found.records)) {
-                        found.first_records.push(reading.escaped(entry)?);
+                    for _ in 0..rendering.copies(entry).min(limit.saturating_sub(found.records)) {
+                        found.first_records.push(rendering.escaped(entry)?);
                     }
-                    (found.last_block, found.records) = (block, found.records.saturating_add(reading.copies(entry)));
+                    (found.last_block, found.records) = (block, found.records.saturating_add(rendering.copies(entry)));
                 }
                 Step::Entry(..) => return Ok(found.is_none()),
             }

@@ -11,13 +11,13 @@ use crate::sys::region::Region;
 pub const BATCH_SIZE: usize = 16 << 10;
 
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct Rendering<'a> {
     pub spec: &'a Spec,
     pub layout: Layout,
     aggregator: Option<Aggregator<'a>>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Rendering<'a> {
     pub fn of(spec: &'a Spec) -> Self {
         Self { spec, layout: Layout::of(spec), aggregator: Aggregator::of(spec) }
     }

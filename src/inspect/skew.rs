@@ -7,7 +7,7 @@ use std::fmt;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use super::keys::{BATCH_SIZE, Kept, Reading};
+use super::keys::{BATCH_SIZE, Kept, Rendering};
 use super::wording::{bar, counted, ratio};
 use crate::key::{Batch, Entry, LeadingKeys};
 use crate::sort::{Engine, Form, Resources};
@@ -143,7 +143,7 @@ fn heaviest_keys(set: &SpillSet, top: usize, resources: &Resources) -> Result<Ve
     let (leading, mut engine) = (LeadingKeys::of(set.spec()), Engine::new(set.spec(), resources));
     engine.budget.compression = Compression::Never;
     let groups = Groups {
-        reading: Reading::of(set.spec()),
+        rendering: Rendering::of(set.spec()),
         keys: leading.count(),
         top,
         first: Kept::default(),
@@ -176,7 +176,7 @@ impl<Measure: FnMut(Entry) -> Option<usize> + Send> Outlet for Scale<'_, Measure
 }
 
 struct Groups<'a> {
-    reading: Reading<'a>,
+    rendering: Rendering<'a>,
     /// How many of the keys make a group.
     keys: usize,
     top: usize,
@@ -196,16 +196,16 @@ impl Groups<'_> {
             self.first.replace(entry);
             self.group_len = Some(if self.keys > 0 { measure(entry).unwrap_or(entry.head) } else { entry.key.len() });
         }
-        let copies = self.reading.copies(entry);
-        self.load.add(copies, copies.saturating_mul(self.reading.layout.rendered_len(entry) as u64));
+        let copies = self.rendering.copies(entry);
+        self.load.add(copies, copies.saturating_mul(self.rendering.layout.rendered_len(entry) as u64));
     }
 
     fn end_group(&mut self) {
         let load = std::mem::take(&mut self.load);
         let is_heavy = self.heaviest.len() < self.top || self.heaviest.peek().is_some_and(|least| load > least.0.load);
         if let Some(first) = self.first.entry().filter(|_| is_heavy && load.records > 1) {
-            let partition = self.reading.layout.partition(first.key.bytes());
-            let key = self.reading.key_text(first, self.keys).unwrap_or_default();
+            let partition = self.rendering.layout.partition(first.key.bytes());
+            let key = self.rendering.key_text(first, self.keys).unwrap_or_default();
             self.heaviest.push(Reverse(HeavyKey { load, partition, key }));
             if self.heaviest.len() > self.top {
                 self.heaviest.pop();

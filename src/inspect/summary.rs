@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use super::keys::Reading;
+use super::keys::Rendering;
 use super::wording::{BAR_WIDTH, bar, counted, ratio};
 use crate::spill::{Description, PartitionRow, Spill, Totals};
 use crate::sys::Result;
@@ -43,12 +43,12 @@ impl Partition {
     fn of(spill: &Spill, row: &PartitionRow, with_keys: bool) -> Result<Self> {
         let (mut first_key, mut last_key) = (None, None);
         if with_keys {
-            let (segment, reading) = (spill.segment_of(row), Reading::of(&spill.description.spec));
+            let (segment, rendering) = (spill.segment_of(row), Rendering::of(&spill.description.spec));
             // A last block that only goes on with a group may not spell out its key.
             let stretch = segment.last_stretch()?;
             let (start, end) = (stretch.block(0)?, stretch.block(u64::MAX)?);
-            last_key = reading.last_key(end.into_reader()).or_else(|| reading.last_key(start.into_reader()));
-            first_key = reading.first_key(segment.into_reader());
+            last_key = rendering.last_key(end.into_reader()).or_else(|| rendering.last_key(start.into_reader()));
+            first_key = rendering.first_key(segment.into_reader());
         }
         let stored_bytes = row.data.end.saturating_sub(row.data.start);
         Ok(Self { partition: row.partition, stored_bytes, totals: row.totals, first_key, last_key })

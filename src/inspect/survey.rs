@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::block_check::{BlockCheck, Edges, Rules};
-use super::keys::Reading;
+use super::keys::Rendering;
 use super::turns::{Turn, in_turns};
 use super::wording::counted;
 use crate::key::LeadingKeys;
@@ -78,9 +78,9 @@ pub fn survey(
     resources: &Resources,
     report: Report,
 ) -> Result<Survey> {
-    let reading = description.map(|description| Reading::of(&description.spec));
+    let rendering = description.map(|description| Rendering::of(&description.spec));
     let survey = Survey::default();
-    let mut tally = Tally { remains, reading, report, survey, number: Some(0), last: None, waiting: Vec::new() };
+    let mut tally = Tally { remains, rendering, report, survey, number: Some(0), last: None, waiting: Vec::new() };
     remains.flaws.iter().try_for_each(|flaw| tally.report(flaw.into()))?;
 
     let (mut listing, gauge) = (remains.listing()?, &resources.counters.reading);
@@ -133,7 +133,7 @@ struct SoundBlock {
 /// Takes the places of a spill in order.
 struct Tally<'a, 'r> {
     remains: &'a Remains,
-    reading: Option<Reading<'a>>,
+    rendering: Option<Rendering<'a>>,
     report: Report<'r>,
     survey: Survey,
     /// Of the next block, until some could not be counted.
@@ -214,12 +214,12 @@ impl Tally<'_, '_> {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        let bound = |block: &SoundBlock, key: fn(&Reading<'_>, _) -> _| Bound {
+        let bound = |block: &SoundBlock, key: fn(&Rendering<'_>, _) -> _| Bound {
             partition: block.partition,
-            key: self.reading.and_then(|reading| key(&reading, self.remains.reader(block.extent.clone()))),
+            key: self.rendering.and_then(|rendering| key(&rendering, self.remains.reader(block.extent.clone()))),
         };
-        let from = self.last.as_ref().map(|last| bound(last, |reading, block| reading.last_key(block)));
-        let to = next.map(|next| bound(next, |reading, block| reading.first_key(block)));
+        let from = self.last.as_ref().map(|last| bound(last, |rendering, block| rendering.last_key(block)));
+        let to = next.map(|next| bound(next, |rendering, block| rendering.first_key(block)));
         for mut damage in std::mem::take(&mut self.waiting) {
             if let Some(loss) = &mut damage.lost {
                 let [first, last] = [&from, &to].map(|bound| bound.as_ref().map(|bound| bound.partition));
