@@ -62,7 +62,8 @@ impl DerefMut for Arena {
 pub fn prefer_huge_pages(bytes: &mut [u8]) {
     let start = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
     if let len @ 1.. = (bytes.len() - start) / HUGE_PAGE * HUGE_PAGE {
-        // SAFETY: the advice changes no contents, and is for pages within `bytes`. Gain: 2x on records of 10 MB.
+        // SAFETY: the advice changes no contents, and is for pages within `bytes`.
+        // Gain: with `Buffer::recycle`, over 2x on records of 10 MB.
         unsafe { libc::madvise(bytes[start..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
