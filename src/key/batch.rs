@@ -11,6 +11,18 @@ pub struct Slot {
     pub shared: u32,
 }
 
+impl Slot {
+    #[inline(always)]
+    pub fn key(self, bytes: Padded<'_>) -> Padded<'_> {
+        bytes.slice(self.start..self.start + self.key_len as usize)
+    }
+
+    #[inline(always)]
+    pub fn entry(self, bytes: Padded<'_>) -> Entry<'_> {
+        Entry::unpack(bytes.skip(self.start), self.key_len as usize)
+    }
+}
+
 /// Slot 0 is the entry before the batch, or an empty one; the batch's own entries are [`Self::places`].
 pub struct Batch {
     /// The entries, packed back to back.
@@ -52,8 +64,14 @@ impl Batch {
         if self.bytes.capacity() > 8 * self.size.max(self.bytes.len()) {
             self.bytes = Buffer::from(&self.bytes[..]);
         }
-        self.slots.clear();
-        self.slots.push(Slot { start: 0, ..last });
+        self.advance_slots();
+        self.slots[0].start = 0;
+    }
+
+    /// As [`Self::advance`], where the slots point into other memory.
+    pub fn advance_slots(&mut self) {
+        self.slots[0] = self.last_slot();
+        self.slots.truncate(1);
     }
 
     /// A slot and its place in a merge cost about 32 bytes more.
@@ -83,13 +101,12 @@ impl Batch {
 
     #[inline(always)]
     pub fn key_in(&self, slot: Slot) -> Padded<'_> {
-        self.bytes.padded().slice(slot.start..slot.start + slot.key_len as usize)
+        slot.key(self.bytes.padded())
     }
 
     #[inline(always)]
     pub fn entry(&self, place: usize) -> Entry<'_> {
-        let slot = self.slots[place];
-        Entry::unpack(self.bytes.padded().skip(slot.start), slot.key_len as usize)
+        self.slots[place].entry(self.bytes.padded())
     }
 
     #[inline(always)]

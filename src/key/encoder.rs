@@ -119,8 +119,9 @@ impl<'a> Encoder<'a> {
             let head = out.len() - start;
             match self.spec.ties {
                 Ties::Record | Ties::ReversedRecord if KIND == ANYTHING => self.encode_tail(remainder, out),
-                Ties::Record => out.append(remainder),
-                Ties::ReversedRecord => text::encode(remainder, text::flip(true), out),
+                Ties::Record | Ties::ReversedRecord => {
+                    append_tail(remainder, self.spec.ties == Ties::ReversedRecord, out)
+                }
                 Ties::Shuffled(seed) => {
                     let both: [u8; 16] = bytemuck::cast([seed.to_le_bytes(), number.to_le_bytes()]);
                     out.put(twox_hash::XxHash64::oneshot(0, &both).to_be_bytes(), 8);
@@ -164,11 +165,7 @@ impl<'a> Encoder<'a> {
             let head = out.len() - start;
             out.push(mark ^ text::flip(is_reversed));
             let rest = record.skip(left_out);
-            if is_reversed {
-                text::encode(rest, text::flip(true), out)
-            } else {
-                out.append(rest)
-            }
+            append_tail(rest, is_reversed, out);
             if is_partitioned {
                 self.partition(record, at, &mut out[start..], head)?;
             }
@@ -189,7 +186,7 @@ impl<'a> Encoder<'a> {
         });
         let (record, is_reversed) = (swapped.unwrap_or(record), self.spec.ties == Ties::ReversedRecord);
         self.keys.encode_collated(record, is_reversed, out);
-        if is_reversed { text::encode(record, text::flip(true), out) } else { out.append(record) }
+        append_tail(record, is_reversed, out);
     }
 
     /// Makes an entry with the state of each record, and one for each of its values that is to be counted.
@@ -323,6 +320,12 @@ impl<'a> Encoder<'a> {
     fn fault(&self, at: usize, cause: String) -> Error {
         if self.spec.table.is_some() { Error::BadRecord { at, cause } } else { Error::Trouble(cause) }
     }
+}
+
+/// Nothing follows a tail, so only a reversed one needs an end.
+#[inline(always)]
+fn append_tail(text: Padded, is_reversed: bool, out: &mut Buffer) {
+    if is_reversed { text::encode(text, text::flip(true), out) } else { out.append(text) }
 }
 
 #[cold]

@@ -1,8 +1,10 @@
 //! One thread's sort buffer: packed entries from the front of an arena, and an [`Item`] for each from the back.
+//! For as long as all are [`short`], there are only the items.
 
 use std::ops::Range;
 
 use super::order::{self, Item};
+use super::short;
 use super::sink::{Feed, Sink};
 use crate::key::{Batch, Entry, Layout};
 use crate::sys::Result;
@@ -14,13 +16,18 @@ const ITEM: usize = size_of::<Item>();
 /// How many entries ahead of the one being read are fetched into the cache.
 const LOOK_AHEAD: usize = 48;
 
+/// The mean size from which a merge reads a buffer's entries where they are.
+const LENT_ENTRY: usize = 1 << 10;
+
 pub struct SortBuffer {
+    /// Ends in padding for the items.
     arena: Arena,
     entries_end: usize,
     items_start: usize,
     /// How many bytes may be used.
     limit: usize,
     longest: usize,
+    is_short: bool,
     /// Whether an entry may stand for several copies of its record already.
     pub has_copies: bool,
     /// How many different keys the last sort found.
@@ -30,18 +37,19 @@ pub struct SortBuffer {
 impl SortBuffer {
     /// The size of the smallest buffer that holds a packed entry of `len` bytes.
     pub fn size_for(len: usize) -> usize {
-        (len + PAD + ITEM).next_multiple_of(ITEM)
+        (len + 2 * PAD + ITEM).next_multiple_of(ITEM)
     }
 
     pub fn new(size: usize, percent: u8) -> Result<Self> {
         let size = size / ITEM * ITEM;
-        let limit = (size - PAD) / 100 * usize::from(percent) + (size - PAD) % 100;
+        let limit = (size - 2 * PAD) / 100 * usize::from(percent) + (size - 2 * PAD) % 100;
         Ok(Self {
             arena: Arena::new(size)?,
             entries_end: 0,
-            items_start: size,
+            items_start: size - PAD,
             limit,
             longest: 0,
+            is_short: true,
             has_copies: false,
             distinct: 0,
         })
@@ -51,51 +59,95 @@ impl SortBuffer {
         self.arena.len()
     }
 
+    fn items_end(&self) -> usize {
+        self.size() - PAD
+    }
+
     pub fn used(&self) -> usize {
-        self.entries_end + self.size() - self.items_start
+        self.entries_end + self.items_end() - self.items_start
     }
 
     pub fn room(&self) -> usize {
         self.limit.saturating_sub(self.used())
     }
 
-    /// What the entries at `places` would take here.
-    pub fn cost(batch: &Batch, places: Range<usize>) -> usize {
+    /// What the entries at `places` would take at most.
+    fn cost(batch: &Batch, places: Range<usize>) -> usize {
         batch.start(places.end) - batch.start(places.start) + places.len() * ITEM
     }
 
     /// Takes as many of the batch's entries from place `from` as fit, and returns the place of the first left over.
     pub fn insert(&mut self, batch: &Batch, from: usize) -> usize {
         let mut to = batch.places().end;
+        if self.is_short && short::are_all_short(batch, from) {
+            to = to.min(from + (self.room() / ITEM).max((self.used() == 0).into()));
+            self.add_items(from..to, |place| short::item(batch.entry(place)));
+            return to;
+        }
+        if self.is_short && !self.move_entries_out_of_items() {
+            return from;
+        }
         if Self::cost(batch, from..to) > self.room() {
             to = (from..to).find(|&last| Self::cost(batch, from..last + 1) > self.room()).unwrap_or(to);
-            if to == from && self.used() == 0 && Self::cost(batch, from..from + 1) + PAD <= self.size() {
+            if to == from && self.used() == 0 && Self::cost(batch, from..from + 1) + 2 * PAD <= self.size() {
                 to += 1;
             }
         }
         let packed = &batch.bytes[batch.start(from)..batch.start(to)];
         self.arena[self.entries_end..][..packed.len()].copy_from_slice(packed);
         let shift = self.entries_end.wrapping_sub(batch.start(from));
-
-        let items_end = self.items_start;
-        self.items_start -= (to - from) * ITEM;
-        let items: &mut [Item] = bytemuck::cast_slice_mut(&mut self.arena[self.items_start..items_end]);
-        for (item, &slot) in items.iter_mut().rev().zip(&batch.slots[from..to]) {
-            *item = Item {
+        self.add_items(from..to, |place| {
+            let slot = batch.slots[place];
+            Item {
                 word: batch.key_in(slot).word(0),
                 start: slot.start.wrapping_add(shift) as u32,
                 key_len: slot.key_len,
-            };
-        }
+            }
+        });
         self.entries_end += packed.len();
         // A batch is small unless one entry makes it large, so this is near enough.
         self.longest = self.longest.max(packed.len());
         to
     }
 
+    #[inline(always)]
+    fn add_items(&mut self, places: Range<usize>, item: impl Fn(usize) -> Item) {
+        let end = self.items_start;
+        self.items_start -= places.len() * ITEM;
+        let items: &mut [Item] = bytemuck::cast_slice_mut(&mut self.arena[self.items_start..end]);
+        items.iter_mut().rev().zip(places).for_each(|(own, place)| *own = item(place));
+    }
+
+    /// The room for entries, and the items.
+    fn halves(&mut self) -> (&mut [u8], &mut [Item]) {
+        let end = self.items_end();
+        let (entries, items) = self.arena[..end].split_at_mut(self.items_start);
+        (entries, bytemuck::cast_slice_mut(items))
+    }
+
+    /// Ends the short form, if there is room to.
+    fn move_entries_out_of_items(&mut self) -> bool {
+        let room = self.room();
+        let (entries, items) = self.halves();
+        if items.iter().map(|&item| short::packed_len(item)).sum::<usize>() > room {
+            return false;
+        }
+        let mut end = 0;
+        for item in items {
+            let start = end;
+            end += short::packed_len(*item);
+            let key_len = short::pack(*item, &mut entries[start..]) as u32;
+            *item = Item { word: item.word, start: start as u32, key_len };
+        }
+        (self.entries_end, self.is_short) = (end, false);
+        true
+    }
+
     pub fn sort(mut self) -> SortedBuffer {
-        let (entries, items) = self.arena.split_at_mut(self.items_start);
-        self.distinct = order::sort(bytemuck::cast_slice_mut(items), Padded::new(entries, self.entries_end));
+        let (is_short, entries_end) = (self.is_short, self.entries_end);
+        let (entries, items) = self.halves();
+        self.distinct =
+            if is_short { short::sort(items) } else { order::sort(items, Padded::new(entries, entries_end)) };
         SortedBuffer(self)
     }
 }
@@ -109,7 +161,8 @@ impl SortedBuffer {
     }
 
     pub(super) fn recycle(self) -> SortBuffer {
-        SortBuffer { entries_end: 0, items_start: self.0.size(), longest: 0, has_copies: false, ..self.0 }
+        let items_start = self.0.items_end();
+        SortBuffer { entries_end: 0, items_start, longest: 0, is_short: true, has_copies: false, ..self.0 }
     }
 
     pub(super) fn size(&self) -> usize {
@@ -120,9 +173,14 @@ impl SortedBuffer {
         self.0.used()
     }
 
-    /// How many entries [`Entries::drain`] gives.
+    /// Whether its entries are so long that a merge should not copy them.
+    pub(super) fn is_lent(&self) -> bool {
+        self.used() >= LENT_ENTRY * self.all().len().max(1)
+    }
+
+    /// How many entries a merge gets from it.
     pub(super) fn count_entries(&self, layout: Layout) -> u64 {
-        (if layout.counts_copies() { self.0.distinct } else { self.all().len() }) as u64
+        (if layout.counts_copies() && !self.is_lent() { self.0.distinct } else { self.all().len() }) as u64
     }
 
     /// The entries of the first `groups` groups, if they take so little that a copy fits the budget's reserve.
@@ -139,7 +197,7 @@ impl SortedBuffer {
         self.all().drain(layout, take).ok().filter(|()| fits(&batch)).map(|()| batch)
     }
 
-    /// No entry is longer.
+    /// No entry is longer, unless it is short.
     pub(super) fn longest(&self) -> usize {
         self.0.longest
     }
@@ -151,19 +209,20 @@ impl SortedBuffer {
 
     pub(super) fn all(&self) -> Entries<'_> {
         let (entries, items) = self.0.arena.split_at(self.0.items_start);
-        Entries {
-            packed: Padded::new(entries, self.0.entries_end),
-            items: bytemuck::cast_slice(items),
-            has_copies: self.0.has_copies,
-        }
+        let SortBuffer { entries_end, is_short, has_copies, .. } = self.0;
+        let items_len = items.len() - PAD;
+        let packed = if is_short { Padded::new(items, items_len) } else { Padded::new(entries, entries_end) };
+        Entries { packed, items: bytemuck::cast_slice(&items[..items_len]), is_short, has_copies }
     }
 }
 
 /// Consecutive entries of a sorted buffer.
 #[derive(Clone, Copy)]
 pub struct Entries<'a> {
+    /// Short entries are the bytes of `items`.
     packed: Padded<'a>,
     items: &'a [Item],
+    is_short: bool,
     has_copies: bool,
 }
 
@@ -172,20 +231,40 @@ impl<'a> Entries<'a> {
         self.items.len()
     }
 
+    #[inline(always)]
     pub fn slice(self, range: Range<usize>) -> Self {
-        Self { items: &self.items[range], ..self }
+        let packed = self.packed.skip(usize::from(self.is_short) * range.start * ITEM);
+        Self { packed, items: &self.items[range], ..self }
     }
 
     /// How many of the entries have keys below `bound`.
     pub fn count_below(self, bound: &[u8]) -> usize {
-        self.items.partition_point(|item| item.key(self.packed).bytes() < bound)
+        let place = |item: &Item| self.items.element_offset(item).expect("it is one of them");
+        self.items.partition_point(|item| self.get(place(item)).0.key.bytes() < bound)
     }
 
     /// An entry, and how many key bytes it shares with the one before it in the buffer.
     #[inline(always)]
     pub fn get(self, place: usize) -> (Entry<'a>, usize) {
+        if self.is_short {
+            return short::get(self.packed.skip(place * ITEM));
+        }
         let item = self.items[place];
         (Entry::unpack(self.packed.skip(item.start as usize), item.key_len as usize), item.shared())
+    }
+
+    /// The memory that the slots from [`Self::lend`] point into.
+    pub fn packed(self) -> Padded<'a> {
+        self.packed
+    }
+
+    /// Lists entries from the front in `batch`, without their bytes. They must not be short.
+    pub fn lend(&mut self, batch: &mut Batch) {
+        let count = self.len().min(LOOK_AHEAD);
+        for item in &self.items[..count] {
+            batch.add_slot(item.start as usize, item.key_len as usize, item.shared());
+        }
+        *self = self.slice(count..self.len());
     }
 
     /// Passes entries from the front to `take` for as long as it returns true. If the layout allows, records that are
@@ -193,16 +272,17 @@ impl<'a> Entries<'a> {
     #[inline(always)]
     pub fn drain(&mut self, layout: Layout, mut take: impl FnMut(Entry, usize) -> Result<bool>) -> Result<()> {
         let mut copies = Buffer::default();
-        let mut wants_more = true;
+        let (mut wants_more, is_short) = (true, self.is_short);
+        let is_repeat = |item: &Item| if is_short { short::is_repeat(item) } else { item.is_repeat() };
         while wants_more && !self.items.is_empty() {
             let (entry, shared) = self.get(0);
             let mut count = 0;
             loop {
-                if let Some(coming) = self.items.get(count + LOOK_AHEAD) {
+                if let Some(coming) = self.items.get(count + LOOK_AHEAD).filter(|_| !self.is_short) {
                     self.prefetch(*coming);
                 }
                 count += 1;
-                if !(layout.counts_copies() && self.items.get(count).is_some_and(|next| next.is_repeat())) {
+                if !(layout.counts_copies() && self.items.get(count).is_some_and(is_repeat)) {
                     break;
                 }
             }
@@ -214,7 +294,7 @@ impl<'a> Entries<'a> {
                 Entry::put_further_copies(already + count as u64 - 1, &mut copies);
                 payload = copies.padded();
             }
-            self.items = &self.items[count..];
+            *self = self.slice(count..self.len());
             wants_more = take(Entry { payload, ..entry }, shared)?;
         }
         Ok(())

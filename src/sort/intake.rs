@@ -5,7 +5,7 @@
 //! never leave memory, and an input that fits is never spilled.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex};
+use std::sync::{Condvar, Mutex, MutexGuard};
 
 use super::Engine;
 use super::buffer::{SortBuffer, SortedBuffer};
@@ -47,6 +47,7 @@ pub struct Intake<'a> {
     bytes_read: u64,
     pool: Mutex<Pool>,
     pool_changed: Condvar,
+    long_record_freed: Condvar,
     long_record_turn: Mutex<()>,
 }
 
@@ -68,11 +69,14 @@ struct Reader<'a> {
     chunks: Chunks<'a>,
     offset: u64,
     records: u64,
+    /// How many threads have working copies of long records, and the length of those records.
+    long_holders: usize,
+    long_bytes: usize,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(engine: Engine<'a>, split: u32, size: Option<u64>) -> Self {
-        let (pool, pool_changed, long_record_turn) = Default::default();
+        let (pool, pool_changed, long_record_freed, long_record_turn) = Default::default();
         Self {
             engine,
             split,
@@ -82,6 +86,7 @@ impl<'a> Intake<'a> {
             bytes_read: 0,
             pool,
             pool_changed,
+            long_record_freed,
             long_record_turn,
         }
     }
@@ -97,10 +102,13 @@ impl<'a> Intake<'a> {
         if chunks.is_decompressing() {
             self.size = None;
         }
-        let reader = Mutex::new(Reader { chunks, offset: self.bytes_read, records: lock(&self.pool).tally.records });
+        let (offset, records) = (self.bytes_read, lock(&self.pool).tally.records);
+        let reader = Mutex::new(Reader { chunks, offset, records, long_holders: 0, long_bytes: 0 });
         on_threads(threads, || {
-            let mut worker = Worker { intake: self, spill, buffer: None, bytes_read: 0, bytes_held: 0 };
-            worker.run(&reader, is_last).inspect_err(|_| self.update(|pool| pool.cancelled = true))
+            let mut worker = Worker { intake: self, spill, buffer: None, bytes_read: 0, bytes_held: 0, long_len: 0 };
+            let outcome = worker.run(&reader, is_last).inspect_err(|_| self.update(|pool| pool.cancelled = true));
+            worker.forget_long_record(&reader);
+            outcome
         })?;
         self.bytes_read = into_inner(reader).offset;
         Ok(())
@@ -228,19 +236,19 @@ struct Worker<'w, 'a> {
     /// How much input this thread has read, and how much buffer that took.
     bytes_read: u64,
     bytes_held: u64,
+    /// The length of the long record that it keeps working copies for, or zero.
+    long_len: usize,
 }
 
 impl Worker<'_, '_> {
     fn run(&mut self, reader: &Mutex<Reader>, is_last: bool) -> Result<()> {
         let budget = self.intake.engine.budget;
         let (mut chunk, mut collapser) = (Buffer::default(), Collapser::new(self.intake.engine)?);
-        // A thread that meets long records keeps the reader until they end, so only one has working copies of them.
-        let mut kept_turn = None;
         loop {
             if self.buffer.is_none() {
                 self.buffer = self.intake.spare_buffer()?;
             }
-            let mut turn = kept_turn.take().unwrap_or_else(|| lock(reader));
+            let mut turn = self.wait_for_turn(reader);
             if lock(&self.intake.pool).cancelled {
                 return Err(Error::Cancelled);
             }
@@ -257,7 +265,12 @@ impl Worker<'_, '_> {
                 turn.records += spec.framing.scanner().count(&chunk);
             }
             let is_long = chunk.len() > 2 * budget.io_size() + budget.long_record();
-            kept_turn = is_long.then_some(turn);
+            if is_long {
+                turn.long_holders += usize::from(self.long_len == 0);
+                turn.long_bytes += chunk.len().saturating_sub(self.long_len);
+                self.long_len = self.long_len.max(chunk.len());
+            }
+            drop(turn);
 
             let mut done = 0;
             while done < chunk.len() {
@@ -283,7 +296,7 @@ impl Worker<'_, '_> {
             if !is_long || self.buffer.is_none() {
                 chunk.reset(budget.io_size());
                 collapser.shrink();
-                kept_turn = None;
+                self.forget_long_record(reader);
             }
         }
         collapser.finish(&mut |batch, has_copies| self.insert(batch, has_copies))?;
@@ -299,8 +312,25 @@ impl Worker<'_, '_> {
         Ok(())
     }
 
+    /// The next chunk may be a long record. Two threads at most have working copies of those, and only one does if they
+    /// are a large part of the budget.
+    fn wait_for_turn<'r, 'c>(&self, reader: &'r Mutex<Reader<'c>>) -> MutexGuard<'r, Reader<'c>> {
+        wait_while(&self.intake.long_record_freed, lock(reader), |reader| {
+            reader.long_holders - usize::from(self.long_len > 0) >= 2
+                || reader.long_bytes - self.long_len > self.intake.engine.budget.memory / 16
+        })
+    }
+
+    fn forget_long_record(&mut self, reader: &Mutex<Reader>) {
+        if self.long_len > 0 {
+            let mut reader = lock(reader);
+            reader.long_holders -= 1;
+            reader.long_bytes -= std::mem::take(&mut self.long_len);
+            self.intake.long_record_freed.notify_all();
+        }
+    }
+
     fn insert(&mut self, batch: &Batch, has_copies: bool) -> Result<()> {
-        self.bytes_held += SortBuffer::cost(batch, batch.places()) as u64;
         let mut place = batch.places().start;
         while place < batch.places().end {
             let least = SortBuffer::size_for(batch.start(place + 1) - batch.start(place));
@@ -309,7 +339,9 @@ impl Worker<'_, '_> {
                 none => none.insert(self.intake.make_room(least, self.spill)?),
             };
             buffer.has_copies |= has_copies;
+            let before = buffer.used();
             place = buffer.insert(batch, place);
+            self.bytes_held += (buffer.used() - before) as u64;
             if place < batch.places().end {
                 self.seal();
             }

@@ -8,6 +8,7 @@ use super::ranges::{Planner, RangeMerge};
 use super::tree::Merge;
 use super::{Engine, Form};
 use crate::spill::Segment;
+use crate::sys::bytes::Buffer;
 use crate::sys::counters::{Counter, Gauge};
 use crate::sys::output::Outlet;
 use crate::sys::threads::{lock, on_threads};
@@ -41,7 +42,11 @@ impl Engine<'_> {
     pub(super) fn plan(&self, stored: &[Segment], buffers: &[SortedBuffer], memory: usize) -> Plan {
         let (batch, io) = (self.budget.batch_size(), self.budget.io_size());
         let per_thread = stored.iter().map(|segment| self.cursor_memory(segment)).sum::<usize>()
-            + buffers.iter().map(|buffer| 2 * (batch + buffer.longest())).sum::<usize>()
+            + buffers
+                .iter()
+                .map(|buffer| 2 * (batch + if buffer.is_lent() { 0 } else { buffer.longest() }))
+                .sum::<usize>()
+            + buffers.iter().map(SortedBuffer::longest).max().unwrap_or(0)
             + 2 * io;
         let weight = total_weight(stored, buffers);
         let threads = self.budget.threads.min(memory / 2 / per_thread).min((weight / io as u64) as usize).max(1);
@@ -81,15 +86,16 @@ impl Engine<'_> {
         let planner = Mutex::new(Planner::new(self.layout, runs.stored, runs.buffers, plan.range_weight)?);
         let queue = InOrder::new(outlet, self.budget.io_size(), plan.backlog, &self.counters.serial_writing);
         let merged = Counter::default();
-        let work = || loop {
-            let Some(RangeMerge { number, keys, cursors, weight }) = lock(&planner).next_range()? else {
-                return Ok(());
-            };
-            let mut merge = Merge::new(cursors.into_iter().map(|cursor| cursor as _), &keys, self.budget.batch_size());
-            self.pour(&mut merge, form, &keys.lower, &mut |chunk| queue.push(number, chunk))?;
-            queue.complete(number)?;
-            merged.add(merge.entries);
-            gauge.done.add(weight);
+        let work = || {
+            let mut out = Buffer::default();
+            while let Some(RangeMerge { number, keys, cursors, weight }) = { lock(&planner).next_range()? } {
+                let (lower, mut merge) = (keys.lower.clone(), Merge::new(cursors, keys, self.budget.batch_size()));
+                self.pour(&mut merge, form, &lower, (&mut out, &mut |chunk| queue.push(number, chunk)))?;
+                queue.complete(number)?;
+                merged.add(merge.entries);
+                gauge.done.add(weight);
+            }
+            Ok(())
         };
         on_threads(plan.threads, || work().inspect_err(|_| queue.cancel()))?;
 

@@ -14,6 +14,7 @@ mod passes;
 mod presorted;
 mod queue;
 mod ranges;
+mod short;
 mod sink;
 mod sorter;
 mod table;

@@ -92,7 +92,7 @@ struct TextCursor<'a> {
     unchecked: Batch,
 }
 
-impl Cursor for TextCursor<'_> {
+impl Cursor<'_> for TextCursor<'_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         self.unchecked.clear();
         self.reader.fill(&mut self.unchecked)?;
@@ -156,12 +156,8 @@ impl Engine<'_> {
                 let (has_keys, unchecked) = (!self.spec.keys.is_empty(), Batch::new(batch_size));
                 Ok(Box::new(TextCursor { input, reader, layout, has_keys, unchecked }) as _)
             });
-            let (everything, cursors) = (KeyRange::default(), cursors.collect::<Result<Vec<Box<dyn Cursor>>>>()?);
-            engine.pour_into(
-                &mut Merge::new(cursors.into_iter().map(|cursor| cursor as _), &everything, batch_size),
-                form,
-                outlet,
-            )
+            let mut merge = Merge::new(cursors.collect::<Result<_>>()?, KeyRange::default(), batch_size);
+            engine.pour_into(&mut merge, form, outlet)
         };
         if inputs.len() <= fan_in {
             return match self.budget.threads > 1 && self.counters.reading.total.get() > 4 << 20 {

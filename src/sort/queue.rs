@@ -60,6 +60,9 @@ impl<'a> InOrder<'a> {
 
     /// Takes the next bytes of `range`, and leaves `chunk` empty. Waits while too much is unwritten.
     pub fn push(&self, range: usize, chunk: &mut Buffer) -> Result<()> {
+        if chunk.is_empty() {
+            return if lock(&self.state).cancelled { Err(Error::Cancelled) } else { Ok(()) };
+        }
         let mut state = lock(&self.state);
         let full = std::mem::take(chunk);
         let capacity = full.capacity().min(self.chunk_size + self.chunk_size / 2);

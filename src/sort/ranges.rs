@@ -12,6 +12,7 @@ use super::tree::{Cursor, KeyRange};
 use crate::key::{Batch, Layout};
 use crate::spill::{self, BlockCursor, BlockHeader, IndexRows, Segment, SpillReader};
 use crate::sys::Result;
+use crate::sys::bytes::Padded;
 use crate::sys::region::Region;
 
 /// The size of a stretch of a run in memory.
@@ -22,7 +23,7 @@ pub struct RangeMerge<'a> {
     pub number: usize,
     pub keys: KeyRange,
     /// In the order of their runs. They may start before the range and end after it.
-    pub cursors: Vec<Box<dyn Cursor + 'a>>,
+    pub cursors: Vec<Box<dyn Cursor<'a> + 'a>>,
     /// About how many bytes of output that is.
     pub weight: u64,
 }
@@ -137,7 +138,7 @@ impl StoredWalk {
     }
 
     /// A cursor on all that has been passed. The last stretch may reach past the cut, so it stays.
-    fn cut<'a>(&mut self) -> Option<Box<dyn Cursor + 'a>> {
+    fn cut<'a>(&mut self) -> Option<Box<dyn Cursor<'a> + 'a>> {
         let reader = SpillReader::new(self.name.clone(), self.data.slice(0..self.passed), self.offset);
         let done = self.passed - self.last_len;
         self.data.skip(done);
@@ -146,7 +147,7 @@ impl StoredWalk {
     }
 }
 
-impl Cursor for BlockCursor<Region> {
+impl Cursor<'_> for BlockCursor<Region> {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         BlockCursor::fill(self, batch)
     }
@@ -157,11 +158,13 @@ struct MemoryWalk<'a> {
     entries: Entries<'a>,
     passed: usize,
     entry_size: usize,
+    is_lent: bool,
 }
 
 impl<'a> MemoryWalk<'a> {
     fn new(buffer: &'a SortedBuffer) -> Self {
-        Self { entries: buffer.all(), passed: 0, entry_size: (buffer.used() / buffer.all().len().max(1)).max(1) }
+        let entry_size = (buffer.used() / buffer.all().len().max(1)).max(1);
+        Self { entries: buffer.all(), passed: 0, entry_size, is_lent: buffer.is_lent() }
     }
 
     fn pass_stretch(&mut self, layout: Layout) -> Stretch {
@@ -177,12 +180,16 @@ impl<'a> MemoryWalk<'a> {
     }
 
     /// A cursor on exactly the entries below `upper`.
-    fn cut(&mut self, layout: Layout, upper: Option<&[u8]>) -> Option<Box<dyn Cursor + 'a>> {
+    fn cut(&mut self, layout: Layout, upper: Option<&[u8]>) -> Option<Box<dyn Cursor<'a> + 'a>> {
         let len = self.entries.len();
         let count = upper.map_or(len, |upper| self.entries.count_below(upper));
         let entries = self.entries.slice(0..count);
         (self.entries, self.passed) = (self.entries.slice(count..len), self.passed.saturating_sub(count));
-        (count > 0).then(|| Box::new(MemoryCursor { layout, entries }) as _)
+        match self.is_lent {
+            _ if count == 0 => None,
+            true => Some(Box::new(LendingCursor(entries))),
+            false => Some(Box::new(MemoryCursor { layout, entries })),
+        }
     }
 }
 
@@ -201,7 +208,7 @@ struct MemoryCursor<'a> {
     entries: Entries<'a>,
 }
 
-impl Cursor for MemoryCursor<'_> {
+impl Cursor<'_> for MemoryCursor<'_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         crate::at_its_best!(self.entries.drain(
             self.layout,
@@ -211,5 +218,18 @@ impl Cursor for MemoryCursor<'_> {
                 Ok(!batch.is_full())
             },
         ))
+    }
+}
+
+struct LendingCursor<'a>(Entries<'a>);
+
+impl<'a> Cursor<'a> for LendingCursor<'a> {
+    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+        self.0.lend(batch);
+        Ok(())
+    }
+
+    fn lent(&self) -> Option<Padded<'a>> {
+        Some(self.0.packed())
     }
 }

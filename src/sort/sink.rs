@@ -39,8 +39,15 @@ pub enum Form {
 }
 
 impl Engine<'_> {
-    /// Folds `entries` and hands them to `drain`. Whatever went there before them is below `lower_bound`.
-    pub(super) fn pour(&self, entries: impl Feed, form: Form, lower_bound: &[u8], drain: Drain) -> Result<()> {
+    /// Folds `entries` and hands them to `drain`. Whatever went there before them is below `lower_bound`. `out` is
+    /// empty room for records, which a thread keeps from one range to the next.
+    pub(super) fn pour(
+        &self,
+        entries: impl Feed,
+        form: Form,
+        lower_bound: &[u8],
+        (out, drain): (&mut Buffer, Drain),
+    ) -> Result<()> {
         let (layout, size) = (self.layout, self.budget.io_size());
         let Form::Blocks { size: block_size } = form else {
             self.counters.begin_output();
@@ -49,7 +56,7 @@ impl Engine<'_> {
                     run(entries, layout, MergedStates::new(aggregator, Rows::new(aggregator, form, size, drain)))
                 }
                 None if matches!(form, Form::Counts) => run(entries, layout, CountedRecords::new(layout, size, drain)),
-                None => self.fold_records(entries, Renderer { layout, out: Buffer::default(), size, drain }),
+                None => self.fold_records(entries, Renderer { layout, out, size, drain }),
             };
         };
         let blocks = BlockEncoder::new(layout, (block_size, size), self.budget.compression, lower_bound, drain);
@@ -61,7 +68,12 @@ impl Engine<'_> {
 
     /// As [`Self::pour`], when `entries` are all that `outlet` gets.
     pub(super) fn pour_into(&self, entries: impl Feed, form: Form, outlet: &mut dyn Outlet) -> Result<()> {
-        self.pour(entries, form, &[], &mut |bytes| outlet.write(bytes).map(|()| bytes.clear()))
+        self.pour(
+            entries,
+            form,
+            &[],
+            (&mut Buffer::default(), &mut |bytes| outlet.write(bytes).map(|()| bytes.clear())),
+        )
     }
 
     fn fold_records(&self, entries: impl Feed, sink: impl Sink) -> Result<()> {
@@ -79,7 +91,7 @@ fn run(entries: impl Feed, layout: Layout, mut sink: impl Sink) -> Result<()> {
 
 struct Renderer<'a> {
     layout: Layout,
-    out: Buffer,
+    out: &'a mut Buffer,
     size: usize,
     drain: Drain<'a>,
 }
@@ -91,9 +103,9 @@ impl Renderer<'_> {
         let len = self.out.len() - start;
         while copies > 0 {
             if self.out.len() >= self.size {
-                (self.drain)(&mut self.out)?;
+                (self.drain)(self.out)?;
                 start = 0;
-                self.layout.render(entry, &mut self.out);
+                self.layout.render(entry, self.out);
                 copies -= 1;
             } else {
                 // Doubling what is there makes a record that occurs very often cheap.
@@ -112,15 +124,15 @@ impl Sink for Renderer<'_> {
     #[inline(always)]
     fn push(&mut self, entry: Entry, _: usize) -> Result<()> {
         let start = self.out.len();
-        self.layout.render(entry, &mut self.out);
+        self.layout.render(entry, self.out);
         if let copies @ 1.. = self.layout.further_copies(entry) {
             self.repeat(entry, start, copies)?;
         }
-        if self.out.len() >= self.size { (self.drain)(&mut self.out) } else { Ok(()) }
+        if self.out.len() >= self.size { (self.drain)(self.out) } else { Ok(()) }
     }
 
     fn finish(&mut self) -> Result<()> {
-        (self.drain)(&mut self.out)
+        (self.drain)(self.out)
     }
 }
 

@@ -11,11 +11,17 @@ use super::sink::{Feed, Sink};
 use crate::key::{Batch, Layout};
 use crate::sys::Result;
 use crate::sys::bytes::Padded;
+use crate::sys::memory::prefetch;
 
 /// Sorted entries, from memory, a spill or a text file.
-pub trait Cursor {
+pub trait Cursor<'a> {
     /// Adds the next entries to `batch`, each with what it shares with the one before. Adds none only at the end.
     fn fill(&mut self, batch: &mut Batch) -> Result<()>;
+
+    /// Memory in which the entries stay. If there is some, a fill adds only slots, which point into that.
+    fn lent(&self) -> Option<Padded<'a>> {
+        None
+    }
 }
 
 /// From the top: the column's number inverted (32 bits), its bytes (64), how many of them are real (4), and the leaf
@@ -25,6 +31,9 @@ type Code = u128;
 const LEAF_BITS: u32 = 28;
 const LEAF_MASK: Code = (1 << LEAF_BITS) - 1;
 const COLUMN: usize = 8;
+
+/// The batches of all the leaves should stay in the cache together.
+const BATCHES_SIZE: usize = 256 << 10;
 
 /// The code of a key that shares `shared` bytes with the key it is relative to.
 #[inline(always)]
@@ -54,13 +63,36 @@ fn leaf_of(code: Code) -> usize {
 }
 
 struct Leaf<'a> {
-    cursor: Box<dyn Cursor + 'a>,
+    cursor: Box<dyn Cursor<'a> + 'a>,
+    lent: Option<Padded<'a>>,
     batch: Batch,
     /// By place in the batch, up to the last within the range.
     codes: Vec<Code>,
     place: usize,
     /// Whether the batch reaches the end of the cursor or the range.
     is_last: bool,
+}
+
+impl Leaf<'_> {
+    /// What the batch's slots point into.
+    #[inline(always)]
+    fn bytes(&self) -> Padded<'_> {
+        self.lent.unwrap_or(self.batch.bytes.padded())
+    }
+
+    #[inline(always)]
+    fn key(&self, place: usize) -> Padded<'_> {
+        self.batch.slots[place].key(self.bytes())
+    }
+
+    /// With many leaves, the entry has left the nearest cache by the time that it wins.
+    #[inline(always)]
+    fn prefetch(&self) {
+        if let Some(slot) = self.batch.slots.get(self.place) {
+            [0, 64, 128].into_iter().for_each(|byte| prefetch(self.bytes().bytes(), slot.start + byte));
+            prefetch(bytemuck::cast_slice(&self.codes), (self.place + 1) * size_of::<Code>());
+        }
+    }
 }
 
 /// The keys from `lower` up to but not including `upper`.
@@ -72,44 +104,45 @@ pub struct KeyRange {
 
 pub struct Merge<'a> {
     leaves: Vec<Leaf<'a>>,
-    range: &'a KeyRange,
+    range: KeyRange,
     /// Counts the entries that were within the range.
     pub entries: u64,
 }
 
 impl<'a> Merge<'a> {
-    pub fn new(
-        cursors: impl IntoIterator<Item = Box<dyn Cursor + 'a>>,
-        range: &'a KeyRange,
-        batch_size: usize,
-    ) -> Self {
-        let leaf = |cursor| Leaf { cursor, batch: Batch::new(batch_size), codes: Vec::new(), place: 1, is_last: false };
+    pub fn new(cursors: Vec<Box<dyn Cursor<'a> + 'a>>, range: KeyRange, batch_size: usize) -> Self {
+        let batch_size = batch_size.min(BATCHES_SIZE / cursors.len().max(1)).max(1 << 10);
+        let leaf = |cursor: Box<dyn Cursor<'a> + 'a>| {
+            let (lent, batch) = (cursor.lent(), Batch::new(batch_size));
+            Leaf { cursor, lent, batch, codes: Vec::new(), place: 1, is_last: false }
+        };
         Self { leaves: cursors.into_iter().map(leaf).collect(), range, entries: 0 }
     }
 
     /// Loads the leaf's next batch and returns its first code. At the `start`, skips to the range first.
     #[inline(never)]
     fn refill(&mut self, index: usize, start: bool) -> Result<Code> {
-        let Leaf { cursor, batch, codes, place, is_last } = &mut self.leaves[index];
-        let below = |batch: &Batch, bound: &[u8]| {
-            1 + batch.slots[1..].partition_point(|&slot| batch.key_in(slot).bytes() < bound)
-        };
+        let Leaf { cursor, lent, batch, codes, place, is_last } = &mut self.leaves[index];
         while !*is_last {
-            batch.advance();
+            if lent.is_some() {
+                batch.advance_slots()
+            } else {
+                batch.advance()
+            }
             cursor.fill(batch)?;
-            *place = if start { below(batch, &self.range.lower) } else { 1 };
+            let (bytes, slots) = (lent.unwrap_or(batch.bytes.padded()), &batch.slots);
+            let below = |bound: &[u8]| 1 + slots[1..].partition_point(|slot| slot.key(bytes).bytes() < bound);
+            *place = if start { below(&self.range.lower) } else { 1 };
             let end = match &self.range.upper {
-                Some(upper) if batch.key_in(batch.last_slot()).bytes() >= &upper[..] => below(batch, upper),
-                _ => batch.slots.len(),
+                Some(upper) if batch.last_slot().key(bytes).bytes() >= &upper[..] => below(upper),
+                _ => slots.len(),
             };
-            *is_last = batch.is_empty() || end < batch.slots.len();
+            *is_last = batch.is_empty() || end < slots.len();
             if *place < end {
                 self.entries += (end - *place) as u64;
                 codes.clear();
-                codes.extend(
-                    batch.slots[..end].iter().map(|&slot| code(batch.key_in(slot), slot.shared as usize, index)),
-                );
-                return Ok(if start { code(batch.key(*place), 0, index) } else { codes[1] });
+                codes.extend(slots[..end].iter().map(|slot| code(slot.key(bytes), slot.shared as usize, index)));
+                return Ok(if start { code(slots[*place].key(bytes), 0, index) } else { codes[1] });
             }
         }
         Ok(exhausted(index))
@@ -132,7 +165,7 @@ impl<'a> Merge<'a> {
         }
         let key = |code: Code| {
             let leaf = &self.leaves[leaf_of(code)];
-            leaf.batch.key(leaf.place)
+            leaf.key(leaf.place)
         };
         let (first, second) = (key(earlier), key(later));
         let shared = first.shared_with(second, known_shared(earlier) + COLUMN);
@@ -163,20 +196,24 @@ impl Feed for &mut Merge<'_> {
     fn feed<S: Sink>(self, _: Layout, sink: &mut S) -> Result<()> {
         let (mut losers, mut winner) = self.first_round()?;
         let mut last_winner: Option<usize> = None;
+        let is_wide = self.leaves.len() > 32;
         while (winner >> 96) as u32 != u32::MAX {
             let index = leaf_of(winner);
             let leaf = &self.leaves[index];
-            let entry = leaf.batch.entry(leaf.place);
+            let entry = leaf.batch.slots[leaf.place].entry(leaf.bytes());
             let shared = match last_winner.filter(|_| S::NEEDS_SHARED).map(|last| &self.leaves[last]) {
                 None => 0,
                 Some(_) if winner >> LEAF_BITS == 0 => entry.key.len(),
-                Some(last) => last.batch.key(last.place - 1).shared_with(entry.key, known_shared(winner)),
+                Some(last) => last.key(last.place - 1).shared_with(entry.key, known_shared(winner)),
             };
             sink.push(entry, shared)?;
             last_winner = Some(index);
 
             let leaf = &mut self.leaves[index];
             leaf.place += 1;
+            if is_wide {
+                leaf.prefetch();
+            }
             winner = match leaf.codes.get(leaf.place) {
                 Some(&code) => code,
                 None => self.refill(index, false)?,

@@ -1,0 +1,92 @@
+//! Entries so short that an item holds all of one, as most numbers and codes are.
+//!
+//! A buffer of nothing else takes less memory, and is read straight through once it is sorted. Any other is read at
+//! random, which costs a sort of short records a fifth of its time.
+
+use super::order::Item;
+use super::words::WordSort;
+use crate::key::{Batch, Entry};
+use crate::sys::bytes::Padded;
+
+/// The sixteen bytes are the key padded with zeros, then these three. So they compare as the keys do.
+const KEY_LEN: usize = 13;
+const HEAD: usize = 14;
+const SHARED: usize = 15;
+const LONGEST_KEY: usize = KEY_LEN;
+
+/// What a packed entry with a short key and no payload takes beyond its key.
+const TRAILER_LEN: usize = 2;
+
+pub fn are_all_short(batch: &Batch, from: usize) -> bool {
+    let lens = batch.slots[from..].iter().map(|slot| slot.key_len as usize);
+    let (longest, packed) = lens.fold((0, 0), |(longest, packed), len| (len.max(longest), packed + len + TRAILER_LEN));
+    longest <= LONGEST_KEY && packed == batch.bytes.len() - batch.start(from)
+}
+
+/// Until the sort, an item holds the sixteen bytes as two numbers.
+#[inline(always)]
+pub fn item(entry: Entry) -> Item {
+    let len = entry.key.len();
+    bytemuck::cast([entry.key.word(0), entry.key.word(len.min(8)) | (len << 16 | entry.head << 8) as u64])
+}
+
+#[inline(always)]
+fn number(item: Item) -> u128 {
+    let [high, low]: [u64; 2] = bytemuck::cast(item);
+    u128::from(high) << 64 | u128::from(low)
+}
+
+/// The length of the packed entry that an unsorted item stands for.
+pub fn packed_len(item: Item) -> usize {
+    usize::from(number(item).to_be_bytes()[KEY_LEN]) + TRAILER_LEN
+}
+
+/// Writes that entry at the start of `out`, and returns the length of its key.
+pub fn pack(item: Item, out: &mut [u8]) -> usize {
+    let bytes = number(item).to_be_bytes();
+    let len = usize::from(bytes[KEY_LEN]);
+    out[..len].copy_from_slice(&bytes[..len]);
+    out[len..len + TRAILER_LEN].copy_from_slice(&[bytes[HEAD], 0]);
+    len
+}
+
+/// Leaves the items as bytes for [`get`], and returns how many different keys there are.
+pub fn sort(items: &mut [Item]) -> usize {
+    if items.is_sorted_by(|&a, &b| number(a) >= number(b)) {
+        items.reverse();
+    } else if !items.is_sorted_by_key(|&item| number(item)) {
+        let mut words = WordSort::default();
+        words.sort(items);
+        for tied in items.chunk_by_mut(|a, b| a.word == b.word).filter(|tied| tied.len() > 1) {
+            let exchange = |item: &mut Item| bytemuck::cast_mut::<_, [u64; 2]>(item).swap(0, 1);
+            tied.iter_mut().for_each(exchange);
+            words.sort(tied);
+            tied.iter_mut().for_each(exchange);
+        }
+    }
+    let (mut before, mut len_before, mut distinct) = (0, 0, 0);
+    for item in items {
+        let own = number(*item);
+        let len = u32::from(own.to_be_bytes()[KEY_LEN]);
+        let shared = ((own ^ before).leading_zeros() / 8).min(len).min(len_before);
+        distinct += usize::from(shared < len || distinct == 0);
+        *item = bytemuck::cast((own | u128::from(shared)).to_be_bytes());
+        (before, len_before) = (own, len);
+    }
+    distinct
+}
+
+/// The entry of the sorted item that `bytes` start with, and how many key bytes it shares with the one before.
+#[inline(always)]
+pub fn get(bytes: Padded<'_>) -> (Entry<'_>, usize) {
+    let item: [u8; 16] = bytes.load(0);
+    let key = bytes.slice(0..item[KEY_LEN].into());
+    (Entry { key, head: item[HEAD].into(), payload: Padded::EMPTY }, item[SHARED].into())
+}
+
+/// Whether a sorted item has the key of the one before.
+#[inline(always)]
+pub fn is_repeat(item: &Item) -> bool {
+    let bytes = bytemuck::bytes_of(item);
+    bytes[SHARED] == bytes[KEY_LEN]
+}
