@@ -3,14 +3,17 @@
 from case import JOB, MB, Case, by_hand, piped, sorts
 
 SIZE = 200 * MB
+COPY = 'cp --reflink=never "$IN" "$OUT"'
+# The difference between these is what a job's sync may cost.
+COPIES = {"cp": COPY, "cp and sync": f'{COPY}; sync "$OUT"'}
 
 
 def everywhere(name: str, shape: str, flags: str = "", size: int = SIZE, prepare: str = "") -> Case:
     # The stages' own default key is the first field.
     keys = flags or "-k1"
     jobs = {f"job, {count} partitions": f"{JOB} {keys} --partitions {count}" for count in (1, 16, 2000)}
-    commands = sorts(flags) | piped(flags) | by_hand(keys) | jobs | {"cp": 'cp --reflink=never "$IN" "$OUT"'}
-    return Case(name, shape, size, commands, flags=flags, prepare=prepare, checks={"cp": "true"})
+    commands = sorts(flags) | piped(flags) | by_hand(keys) | jobs | COPIES
+    return Case(name, shape, size, commands, flags=flags, prepare=prepare, checks=dict.fromkeys(COPIES, "true"))
 
 
 def in_order(name: str, command: str) -> Case:

@@ -12,6 +12,7 @@ use super::bootstrap;
 use super::hosts::Host;
 use super::message::{News, Order, Resource};
 use super::slurm::Allocation;
+use super::workspace::Place;
 use crate::sys::error::excerpt;
 use crate::sys::stdio::Stream;
 use crate::sys::text::Text;
@@ -97,6 +98,11 @@ impl Launcher {
         let link = tracker.link.clone();
         spawn(move || link.listen(incoming, |_: News| {}, |_| Err(Error::trouble("there is no job"))))?;
         Ok(Arc::new(tracker))
+    }
+
+    /// Removes a job's folders from a host that has no tasktracker running.
+    pub fn remove(&self, host: &Host, place: Place) -> Result<()> {
+        self.visit(host)?.get_whole(Resource::Removal(place)).map(drop)
     }
 
     fn command(&self, host: &Host) -> Result<Command> {
@@ -188,20 +194,21 @@ impl Tracker {
         self.link.get(&Get { resource, offset: 0, len: usize::MAX })
     }
 
-    /// Closes the link, and gives the tasktracker some time to finish what it was told.
-    pub fn close(&self, patience: Duration) {
+    /// Closes the link, and gives the tasktracker some time to finish what it was told. Returns whether it died
+    /// instead.
+    pub fn close(&self, patience: Duration) -> bool {
         self.link.close();
         let mut process = lock(&self.process);
-        if !wait_for(patience, || !matches!(process.try_wait(), Ok(None))) {
-            // srun cancels its step on TERM, but cannot on KILL.
-            let _ = rustix::process::kill_process(
-                rustix::process::Pid::from_child(&process),
-                rustix::process::Signal::TERM,
-            );
-            if !wait_for(Duration::from_millis(200), || !matches!(process.try_wait(), Ok(None))) {
-                let _ = process.kill().and_then(|()| process.wait());
-            }
+        if wait_for(patience, || !matches!(process.try_wait(), Ok(None))) {
+            return process.wait().is_ok_and(|status| !status.success());
         }
+        // srun cancels its step on TERM, but cannot on KILL.
+        let _ =
+            rustix::process::kill_process(rustix::process::Pid::from_child(&process), rustix::process::Signal::TERM);
+        if !wait_for(Duration::from_millis(200), || !matches!(process.try_wait(), Ok(None))) {
+            let _ = process.kill().and_then(|()| process.wait());
+        }
+        false
     }
 }
 

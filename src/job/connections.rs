@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::server::Server;
+use crate::cluster::Place;
 use crate::cluster::launch::{Launcher, Tracker};
 use crate::cluster::message::{AttemptId, Ending, News, Order, Resource};
 use crate::stage::part::PartSum;
@@ -92,7 +93,7 @@ impl Connections {
         self.generations[host] += 1;
         let Some(tracker) = lock(&self.server.trackers)[host].take() else { return Ok(()) };
         tracker.link.close();
-        spawn(move || tracker.close(Duration::from_millis(500)))
+        spawn(move || _ = tracker.close(Duration::from_millis(500)))
     }
 
     /// Brings a part to `path`, from a host that does not see that folder.
@@ -118,11 +119,26 @@ impl Connections {
         })
     }
 
-    /// Ends every tasktracker, waiting no longer than `patience` for them all.
-    pub fn close(&self, patience: Duration) {
-        let (trackers, start): (Vec<_>, _) =
-            (lock(&self.server.trackers).iter_mut().filter_map(Option::take).collect(), Instant::now());
-        trackers.iter().for_each(|tracker| tracker.link.close());
-        trackers.iter().for_each(|tracker| tracker.close(patience.saturating_sub(start.elapsed())));
+    /// Logs in again to remove a job's folders, waiting no longer than `patience` for all the hosts.
+    pub fn remove(&self, places: impl Iterator<Item = (usize, Place)>, patience: Duration) {
+        let (working, all_done) = mpsc::channel::<()>();
+        for (host, place) in places {
+            let (server, launcher, working) = (self.server.clone(), self.launcher.clone(), working.clone());
+            let _ = spawn(move || {
+                let _ = launcher.remove(&server.hosts[host], place);
+                drop(working);
+            });
+        }
+        drop(working);
+        let _ = all_done.recv_timeout(patience);
+    }
+
+    /// Ends every tasktracker, waiting no longer than `patience` for them all. Returns by host whether it died instead.
+    pub fn close(&self, patience: Duration) -> Vec<bool> {
+        let trackers: Vec<_> = lock(&self.server.trackers).iter_mut().map(Option::take).collect();
+        trackers.iter().flatten().for_each(|tracker| tracker.link.close());
+        let deadline = Instant::now() + patience;
+        let close = |tracker: Arc<Tracker>| tracker.close(deadline.saturating_duration_since(Instant::now()));
+        trackers.into_iter().map(|tracker| tracker.is_some_and(close)).collect()
     }
 }

@@ -12,7 +12,6 @@ use crate::bail;
 use crate::cluster::Place;
 use crate::cluster::hosts::Host;
 use crate::cluster::launch::wait_for;
-use crate::cluster::message::Resource;
 use crate::sys::{Context, Result, cleanup};
 
 pub(super) fn has_succeeded(job: &JobFolder) -> Result<bool> {
@@ -96,11 +95,7 @@ pub(super) fn remove_intermediates(job: &JobFolder, settings: &Settings, keeps_m
         for (host, launcher) in hosts.iter().map(|host| (host, &launcher)) {
             match cluster {
                 Cluster::Local => place(job, host).remove(),
-                _ => {
-                    _ = scope.spawn(move || {
-                        launcher.visit(host).and_then(|tracker| tracker.get_whole(Resource::Removal(place(job, host))))
-                    })
-                }
+                _ => _ = scope.spawn(move || launcher.remove(host, place(job, host))),
             }
         }
     });

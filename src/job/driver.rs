@@ -12,7 +12,7 @@ use super::inputs::DataHosts;
 use super::journal::{Event as Record, History, Journal, Verdict};
 use super::scheduler::{Action, Config, Earlier, End, Event, Scheduler};
 use super::server::Server;
-use super::settings::{Cluster, Settings};
+use super::settings::{Cluster, Conditions, Settings};
 use super::{control, status};
 use crate::cluster::message::{
     Activity, AttemptId, Ending, HEARTBEAT, HostInfo, Launch, MapOutput, News, Order, Setup, TaskId,
@@ -39,7 +39,7 @@ pub fn run(job: &JobFolder, notify: &mut dyn FnMut(Notice)) -> Result<()> {
     if journal.history.verdict == Some(Verdict::Succeeded) {
         return Ok(());
     }
-    let is_resumed = !journal.history.attempts.is_empty();
+    let is_resumed = journal.history.runner.is_some();
     journal.record(Record::Taken { process: std::process::id(), machine: super::folder::machine_name() })?;
     let outcome = if commit::is_committed(&settings, &journal.history) {
         // Only the tidying up was cut short.
@@ -64,7 +64,7 @@ fn run_tasks(
     notify: &mut dyn FnMut(Notice),
 ) -> Result<()> {
     let conditions = &settings.conditions;
-    if is_resumed {
+    if !journal.history.attempts.is_empty() {
         DataHosts::new(&conditions.cluster).check_unchanged(settings)?;
     }
     let staging = Staging::claim(settings, &job.id)?;
@@ -82,6 +82,7 @@ fn run_tasks(
         notify,
         key: (server.hosts.len() > 1).then(JobKey::generate).transpose()?,
         hosts: server.hosts.iter().map(|_| HostView::default()).collect(),
+        may_have_folder: vec![is_resumed; server.hosts.len()],
         connections: Connections::new(server, launcher),
         scheduler,
         now: Duration::ZERO,
@@ -146,6 +147,8 @@ struct Driver<'a> {
     notify: &'a mut dyn FnMut(Notice),
     key: Option<JobKey>,
     hosts: Vec<HostView>,
+    /// By host: whether this run or an earlier one may have set the job up there.
+    may_have_folder: Vec<bool>,
     connections: Connections,
     scheduler: Scheduler,
     now: Duration,
@@ -196,6 +199,7 @@ impl Driver<'_> {
     fn handle(&mut self, host: usize, message: Message) -> Result<()> {
         match message {
             Message::Connected(tracker) => {
+                self.may_have_folder[host] = true;
                 tracker.link.send(Order::Setup(Box::new(self.setup(host))));
                 self.tell(Event::Heard(host))?;
             }
@@ -434,20 +438,29 @@ impl Driver<'_> {
 
     /// The cleanup step.
     fn finish(mut self, is_committed: bool) {
+        let Conditions { cluster, keeps_intermediates, .. } = &self.settings.conditions;
+        let removes = is_committed && !keeps_intermediates;
         for host in 0..self.hosts.len() {
-            if is_committed && !self.settings.conditions.keeps_intermediates {
+            if removes {
                 self.connections.send(host, Order::Remove(vec![self.job.id.clone()]));
             }
             if self.hosts[host].info.is_none() && self.hosts[host].trouble.is_none() && self.now > 2 * HEARTBEAT {
                 self.warn(format!("{} never answered, and the job went on without it", self.name(host)));
             }
         }
-        // A remote host finishes by itself, and a frozen one never would.
-        let is_local = matches!(self.settings.conditions.cluster, Cluster::Local);
-        self.connections.close(Duration::from_secs(if is_local { 60 } else { 2 }));
-        if is_committed && is_local {
-            let _ =
-                control::remove_intermediates(self.job, self.settings, self.settings.conditions.keeps_intermediates);
+        if let Cluster::Local = cluster {
+            self.connections.close(Duration::from_secs(60));
+            if is_committed {
+                let _ = control::remove_intermediates(self.job, self.settings, *keeps_intermediates);
+            }
+            return;
         }
+        // A remote host finishes by itself, and a frozen one never would.
+        let patience = Duration::from_secs(2);
+        let has_died = self.connections.close(patience);
+        // One that was not up has missed the order, as when a resumed job ends before the logins do.
+        let has_missed = |at: usize| self.may_have_folder[at] && (self.hosts[at].info.is_none() || has_died[at]);
+        let missed = self.connections.server.hosts.iter().enumerate().filter(|&(at, _)| removes && has_missed(at));
+        self.connections.remove(missed.map(|(at, host)| (at, control::place(self.job, host))), patience);
     }
 }

@@ -142,15 +142,14 @@ impl Membership<'_> {
                 Some(aggregator) => {
                     self.field_of_state(aggregator, entry, field).is_none_or(|named| named == partition)
                 }
-                None => self.is_encoded_into(partition, entry),
+                None => self
+                    .reencoder
+                    .encode(self.layout, entry)
+                    .is_some_and(|new| self.layout.partition(new.key.bytes()) == partition),
             },
             // A combiner may have changed the key.
             Partitioner::Java(_) => true,
         }
-    }
-
-    fn is_encoded_into(&mut self, partition: u32, entry: Entry) -> bool {
-        self.reencoder.encode(self.layout, entry).is_some_and(|new| self.layout.partition(new.key.bytes()) == partition)
     }
 
     /// A state has no record, but may have the field as its first key.

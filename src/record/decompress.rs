@@ -68,14 +68,22 @@ impl Codec {
     pub fn decoder<'a>(self, raw: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
         let raw = BufReader::with_capacity(64 << 10, raw);
         Ok(match self {
-            Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(raw)))),
+            Self::Gzip => Box::new(Members {
+                current: Some(GzDecoder::new(raw)),
+                source: GzDecoder::get_mut,
+                next: |done| GzDecoder::new(done.into_inner()),
+            }),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(raw)?;
                 // What `zstd --long=31` writes, as large corpora often are.
                 decoder.window_log_max(31)?;
                 Box::new(decoder)
             }
-            Self::Zlib => Box::new(ZlibStreams(Some(ZlibDecoder::new(raw)))),
+            Self::Zlib => Box::new(Members {
+                current: Some(ZlibDecoder::new(raw)),
+                source: ZlibDecoder::get_mut,
+                next: |done| ZlibDecoder::new(done.into_inner()),
+            }),
             Self::Blocks(codec) => Box::new(codec.decoder(raw)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new(raw, true)),
@@ -84,38 +92,27 @@ impl Codec {
     }
 }
 
-/// `MultiGzDecoder` would refuse the zeros with which tapes and block devices pad a file, and which gzip allows.
-struct GzipMembers<R>(Option<GzDecoder<R>>);
+/// Reads member after member, since `ZlibDecoder` stops at the first. `MultiGzDecoder` would refuse the zeros with which
+/// tapes and block devices pad a file, and which gzip allows.
+struct Members<D, R> {
+    current: Option<D>,
+    source: fn(&mut D) -> &mut R,
+    next: fn(D) -> D,
+}
 
-impl<R: BufRead> Read for GzipMembers<R> {
+impl<D: Read, R: BufRead> Read for Members<D, R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
+        while let Some(member) = &mut self.current {
             match member.read(bytes)? {
                 0 if !bytes.is_empty() => {}
                 count => return Ok(count),
             }
-            while let zeros @ 1.. = member.get_mut().fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
-                member.get_mut().consume(zeros);
+            let raw = (self.source)(member);
+            while let zeros @ 1.. = raw.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                raw.consume(zeros);
             }
-            let has_more = !member.get_mut().fill_buf()?.is_empty();
-            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
-        }
-        Ok(0)
-    }
-}
-
-/// `ZlibDecoder` stops after the first.
-struct ZlibStreams<R>(Option<ZlibDecoder<R>>);
-
-impl<R: BufRead> Read for ZlibStreams<R> {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        while let Some(stream) = &mut self.0 {
-            match stream.read(bytes)? {
-                0 if !bytes.is_empty() => {}
-                count => return Ok(count),
-            }
-            let has_more = !stream.get_mut().fill_buf()?.is_empty();
-            self.0 = self.0.take().filter(|_| has_more).map(|stream| ZlibDecoder::new(stream.into_inner()));
+            let has_more = !raw.fill_buf()?.is_empty();
+            self.current = self.current.take().filter(|_| has_more).map(self.next);
         }
         Ok(0)
     }

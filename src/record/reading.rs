@@ -135,8 +135,12 @@ impl Reading {
 
     /// Has the lines of a table counted, for messages.
     pub fn numbering<'a>(&self, mut source: Source<'a>) -> Source<'a> {
-        source.line = self.format.map(|_| 1);
+        source.line = self.first_line();
         source
+    }
+
+    fn first_line(&self) -> Option<u64> {
+        self.format.map(|_| 1)
     }
 
     /// Where the records of a file start.
@@ -158,7 +162,7 @@ impl Reading {
             is_wanted: &is_wanted,
             knows_names: self.first.is_some() || wanted().next().is_some(),
         });
-        source.line = self.format.map(|_| 1);
+        source.line = self.first_line();
         let header = self.rule.strip(source, self.framing.terminator(), table)?;
         source.line = source.line.map(|line| line + header.lines);
         source.header_lines = header.lines;

@@ -15,10 +15,10 @@ use super::{BlockHeader, Description, IndexRows, SpillReader, Totals};
 use super::{bytes_at, cause_of_damage, folder, header, is_sealed};
 use crate::record::Input;
 use crate::sys::counters::Counter;
-use crate::sys::output::{Outlet, Store};
+use crate::sys::output::{Store, copy_bytes};
 use crate::sys::region::{Region, SharedFile};
 use crate::sys::scratch::Scratch;
-use crate::sys::{Context, Result, shown};
+use crate::sys::{Result, shown};
 
 pub struct Remains {
     pub name: Arc<str>,
@@ -210,11 +210,7 @@ fn damaged_header(data: &Region) -> Result<(Option<Description>, Option<u64>)> {
 /// Copies a stream to scratch as it is.
 fn spool(argument: &Path, scratch: &Scratch) -> Result<Region> {
     let (progress, mut copy) = (Counter::default(), scratch.writer());
-    let mut source = Input::from_argument(argument.into()).open(false, &progress)?;
-    let mut chunk = crate::sys::bytes::Buffer::default();
-    while chunk.read_from(&mut source.reader, 256 << 10).context(|| format!("cannot read {}", source.name))? > 0 {
-        copy.write(&chunk)?;
-        chunk.clear();
-    }
+    let source = Input::from_argument(argument.into()).open(false, &progress)?;
+    copy_bytes(source.reader, &source.name, &mut copy)?;
     copy.contents()
 }

@@ -23,7 +23,7 @@ use crate::spill::BLOCK_SIZE;
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Gauge;
 use crate::sys::output::Outlet;
-use crate::sys::{Context, Result, shown};
+use crate::sys::{Result, shown};
 
 const SPILL_FORM: Form = Form::Blocks { size: BLOCK_SIZE };
 
@@ -37,15 +37,6 @@ fn copy_records(mut chunks: Chunks, outlet: &mut dyn Outlet) -> Result<()> {
     let mut chunk = Buffer::default();
     while chunks.next(&mut chunk, 128 << 10)? {
         outlet.write(&chunk)?;
-    }
-    Ok(())
-}
-
-pub fn copy_bytes(mut reader: impl std::io::Read, name: &str, outlet: &mut dyn Outlet) -> Result<()> {
-    let mut chunk = Buffer::default();
-    while chunk.read_from(&mut reader, 256 << 10).context(|| format!("cannot read {name}"))? > 0 {
-        outlet.write(&chunk)?;
-        chunk.clear();
     }
     Ok(())
 }

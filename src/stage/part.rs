@@ -10,7 +10,7 @@ use super::{Counting, counter};
 use crate::record::compressing;
 use crate::sort::Resources;
 use crate::sys::Result;
-use crate::sys::output::{Outlet, Output};
+use crate::sys::output::{Outlet, Output, copy_bytes};
 
 /// Enough to know a part again, after a transfer or a crash.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ impl PartSum {
     /// Sums all that `reader` has, and passes it to `outlet` if there is one.
     pub fn of(reader: impl Read, outlet: Option<&mut dyn Outlet>) -> Result<Self> {
         let mut summing = Summing { outlet, sum: Self::default() };
-        super::copy_bytes(reader, "a part", &mut summing).map(|()| summing.sum)
+        copy_bytes(reader, "a part", &mut summing).map(|()| summing.sum)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::sort::{Engine, Form, Resources};
 use crate::spec::Ties;
 use crate::spill::{Segment, SpillSet};
 use crate::sys::Result;
-use crate::sys::output::Outlet;
+use crate::sys::output::{Outlet, copy_bytes};
 
 pub struct ReduceTask {
     pub spills: Vec<PathBuf>,
@@ -63,7 +63,7 @@ pub(super) fn reduce_partition(
         fed
     };
     let reducer = reducer.with(|process| process.with_variable("MR_PARTITION", partition.to_string()));
-    reducer.pipe_through(feed, |output| super::copy_bytes(output, "the reducer's output", outlet))
+    reducer.pipe_through(feed, |output| copy_bytes(output, "the reducer's output", outlet))
 }
 
 fn check_holdings(set: &SpillSet, partition: Option<u32>, partial: bool) -> Result<()> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, Advice, XattrFlags};
 
+use super::bytes::Buffer;
 use super::region::{Region, SharedFile};
 use super::staged::{self, StagedFile};
 use super::stdio::{self, Stream, Target};
@@ -27,6 +28,16 @@ impl Outlet for Vec<u8> {
         self.extend_from_slice(bytes);
         Ok(())
     }
+}
+
+/// `name` is the reader's.
+pub fn copy_bytes(mut reader: impl io::Read, name: &str, outlet: &mut dyn Outlet) -> Result<()> {
+    let mut chunk = Buffer::default();
+    while chunk.read_from(&mut reader, 256 << 10).context(|| format!("cannot read {name}"))? > 0 {
+        outlet.write(&chunk)?;
+        chunk.clear();
+    }
+    Ok(())
 }
 
 /// How much of a file that must be synced is written before its write-back is started.

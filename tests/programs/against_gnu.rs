@@ -51,6 +51,44 @@ fn sorts_many_copies_of_few_records() {
 }
 
 #[test]
+fn sorts_short_records_with_a_rare_long_one() {
+    let sandbox = Sandbox::new();
+    for seed in rounds(60) {
+        let random = &mut Rng::with_seed(seed);
+        let (longest, rarity) = (random.usize(..15), pick(random, &[300, 10_000, usize::MAX]));
+        let (prefix, bytes) = (pick(random, &["", "12345678"]), pick(random, &[&b"0123456789"[..], b"\0\x01-1\xff"]));
+        let mut records = Vec::new();
+        for _ in 0..20_000 {
+            let len =
+                if random.usize(..rarity) == 0 { 30 } else { random.usize(..=longest.saturating_sub(prefix.len())) };
+            records.extend(prefix.bytes().chain((0..len).map(|_| pick(random, bytes))).chain(*b"\n"));
+        }
+        sandbox.write("in", records);
+        sandbox.ok(pick(random, &[":", ":", "sort in -o in", "sort -r in -o in"]));
+        let flags = pick(random, &["", "-r", "-u", "-n", "-nr", "-k1.2"]);
+        sandbox.same(&format!("mr-sort {flags} {} in # seed {seed}", resources(random)), &format!("sort {flags} in"));
+    }
+}
+
+#[test]
+fn sorts_long_records_that_repeat_and_share_a_start() {
+    let sandbox = Sandbox::new();
+    for seed in rounds(16) {
+        let random = &mut Rng::with_seed(seed);
+        let len = pick(random, &[1500, 6000, 400_000]);
+        let record = |_| format!("{}{} {}\n", "x".repeat(random.usize(..3) * len), random.u8(..9), "y".repeat(len));
+        sandbox.write("in", (0..4_000_000 / len).map(record).collect::<String>());
+        let (flags, memory) =
+            (pick(random, &["", "-r", "-u", "-s -k1,1", "-u -k1,1"]), pick(random, &["2M", "7M", "64M"]));
+        let ours = format!("mr-sort {flags} -S {memory} --parallel {} in", random.usize(1..6));
+        sandbox.same(&ours, &format!("sort {flags} in"));
+        if ["", "-r"].contains(&flags) {
+            sandbox.same(&format!("{ours} --count"), &format!("sort {flags} in | uniq -c"));
+        }
+    }
+}
+
+#[test]
 fn merges_as_gnu_does_with_ties_in_any_order() {
     let sandbox = Sandbox::new();
     for seed in rounds(150) {

@@ -21,6 +21,18 @@ fn with_hosts() -> Sandbox {
 const SSH: &str = "--ssh \"bash $PWD/ssh\" --remote-bin $(dirname $(which mr-sort))";
 
 #[test]
+fn a_resumed_job_that_ends_before_a_host_is_up_still_cleans_it() {
+    let sandbox = with_hosts();
+    let job =
+        format!("mr-jobtracker run -q --resume in -o out --split-size 10K --partitions 2 --attempts 1 --host a {SSH}");
+    // The output is in the way only at the commit, so the resume has no task left.
+    sandbox.ok(&format!("! {job} --reducer 'mkdir -p {}/in-the-way; cat'", sandbox.path("out").display()));
+    sandbox.ok("test -n \"$(find hosts/a/tmp -mindepth 1)\"; rm -r out");
+    sandbox.ok("mr-jobtracker resume $(basename state/mrkit/job-*); test -z \"$(find hosts/a/tmp -mindepth 1)\"");
+    sandbox.same("sort -m out/part-*", "sort in");
+}
+
+#[test]
 fn three_hosts_give_the_bytes_of_one_and_a_dead_one_is_a_warning() {
     let sandbox = with_hosts();
     let job = "in --split-size 10K --partitions 5 -k1.1,1.2 -s --mapper 'sleep 0.05; cat'";

@@ -35,6 +35,7 @@ fn memory_stays_within_the_budget() {
         ("mr-sort -S 32M --parallel 64 -k1,1n -s in", 32),
         ("mr-sort -S 8K in", 0),
         ("mr-sort -S 8M --parallel 8 long", 8 + 6),
+        ("mr-sort -S 32M --parallel 8 long", 32 + 6),
         ("mr-map-spill -S 8M --partitions 20000 in -o spills", 8),
         ("mr-reduce -S 4M spills", 4),
     ] {

@@ -4,7 +4,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::intercept::{self, Call, Kind};
 use super::scene::{Outcome, Scene};
-use super::workloads::{ALL, JOB, PIPED_JOB};
+use super::workloads::{ALL, JOB, JOB_ON_HOSTS, PIPED_JOB};
 use super::{seeded, some_of};
 
 /// Kills the `victim` of the first call that has one.
@@ -36,7 +36,7 @@ fn a_program_is_killed() {
 
 #[test]
 fn any_process_of_a_job_is_killed() {
-    for scene in [&JOB, &PIPED_JOB].map(Scene::new) {
+    for scene in [&JOB, &PIPED_JOB, &JOB_ON_HOSTS].map(Scene::new) {
         kill_in_turn(&scene, "KILL of any process of a job", 4, |call| call.thread);
     }
 }

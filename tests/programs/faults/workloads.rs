@@ -93,5 +93,14 @@ pub const PIPED_JOB: Workload = Workload {
     show: r#"test -e "$OUT/_SUCCESS"; cat "$OUT"/part-* | gzip -d"#,
 };
 
-pub const ALL: [&Workload; 10] =
-    [&SORT, &SORT_IN_PLACE, &SORT_COMPRESSED, &SPLIT, &MAP, &MERGE, &FETCH, &REDUCE, &JOB, &PIPED_JOB];
+/// Both hosts are this machine, behind a stand-in for ssh. Map output goes between them over TLS on loopback.
+pub const JOB_ON_HOSTS: Workload = Workload {
+    name: "job on two hosts",
+    prepare: r#"echo 'SSH_CONNECTION="- - 127.0.0.1 22" exec bash -c "$2"' > ssh"#,
+    run: r#"mr-jobtracker run -q --resume --overwrite "$IN" -o "$OUT" --split-size 40K --partitions 2 --slots 1 \
+        --attempts 2 --host a,b --ssh 'bash ssh' --remote-bin "${PATH%%:*}""#,
+    show: JOB.show,
+};
+
+pub const ALL: [&Workload; 11] =
+    [&SORT, &SORT_IN_PLACE, &SORT_COMPRESSED, &SPLIT, &MAP, &MERGE, &FETCH, &REDUCE, &JOB, &PIPED_JOB, &JOB_ON_HOSTS];
