@@ -30,3 +30,20 @@ cut -c10- state/job-*/journal | anonymised | while IFS= read -r json; do
   checksum=$(printf %s "$json" | gzip | tail -c8 | od -An -N4 -tx4 --endian=little)
   printf '%s %s\n' "${checksum# }" "$json"
 done > "$golden/journal"
+
+# Of these only the settings are kept, so they need not run.
+printf 'id;n\na;1\n' > table.csv
+echo 'me@a slots=2 memory=1G rack=r scratch=/scratch' > hosts
+other=(mr-jobtracker run -q --state others -o other --overwrite)
+"${other[@]}" table.csv --csv --by id --aggregate sum:n --file in --compress zstd -S 10% --hosts hosts --ssh false \
+  --remote-bin /programs --spill-compression never 2> /dev/null || :
+mkdir folder
+cp in folder
+PATH=${PATH%%:*} "${other[@]}" folder --header-prefix '#' --map-only --compress gzip --slurm --nodes 2 \
+  --slurm-arg=--time=1 --spill-compression if-smaller 2> /dev/null || :
+mr-streaming -D mrkit.state=others -D mapreduce.output.fileoutputformat.compress=true -input in -output streamed \
+  -inputformat KeyValueTextInputFormat -mapper 'sed s/^/LongValueSum:/' -reducer aggregate 2> /dev/null || :
+for settings in others/job-*/settings.json; do
+  anonymised < "$settings"
+  echo
+done > "$golden/other-settings"

@@ -20,7 +20,7 @@ pub struct KeyFlags {
     /// Sort by this column or JSON field, with OPTS as in -k
     #[arg(long, value_name = "NAME[:OPTS]", requires = "format", conflicts_with = "key", allow_hyphen_values = true)]
     by: Vec<String>,
-    /// Fields end at this byte; '\t' is a tab and '\0' is NUL
+    /// Fields end at this byte; '\t' is a tab and '\0' is NUL [default: blanks in mr-sort, else a tab]
     #[arg(short = 't', long, value_name = "SEP", allow_hyphen_values = true)]
     field_separator: Vec<OsString>,
     /// Skip blanks at the start of a key
@@ -53,7 +53,7 @@ pub struct KeyFlags {
     /// Put the keys in a random order, with equal ones together
     #[arg(short = 'R', long, hide = true)]
     random_sort: bool,
-    /// The same as the flag that is named: general-numeric, human-numeric, month, numeric or version
+    /// The same as the flag that is named: general-numeric, human-numeric, month, numeric, random or version
     #[arg(long, value_name = "WORD", value_parser = parse_order_letter)]
     sort: Vec<char>,
     /// Key N follows the first column of FILE, such as a .fai or genome file
@@ -68,7 +68,7 @@ pub struct KeyFlags {
     /// Keep only the first of records with equal keys
     #[arg(short, long)]
     unique: bool,
-    /// Order text, and read numbers and months, as in this locale [default: the environment's]
+    /// Order text, and read numbers and months, as in this locale [alone: the environment's]
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     pub locale: Option<String>,
     #[command(flatten)]
@@ -216,7 +216,7 @@ pub struct ShuffleFlags {
     /// Print a row for each group of equal keys: count, sum:F, min:F, max:F, mean:F, distinct:F of field F
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',', conflicts_with = "unique")]
     aggregate: Vec<String>,
-    /// Divide the records among N partitions
+    /// Divide the records among N partitions [default: 1, or in a job by the size of the input]
     #[arg(long, value_name = "N", help_heading = "Partitions")]
     pub partitions: Option<u32>,
     /// Records whose first N keys are equal share a partition [default: 1]

@@ -22,7 +22,7 @@ pub struct RecordFlags {
     /// Records end with NUL, not newline
     #[arg(short, long)]
     zero_terminated: bool,
-    /// The first N lines of each input are a header, which stays on top [default: 1]
+    /// The first N lines of each input are a header, which stays on top [alone: 1]
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     header: Option<u64>,
     /// So are leading lines that start with TEXT

@@ -7,6 +7,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::bootstrap;
 use super::hosts::Host;
@@ -24,6 +25,14 @@ use crate::transfer::{Get, Link};
 const LOGINS_AT_ONCE: usize = 8;
 const LOGIN_TRIES: u32 = 5;
 const LOGIN_PATIENCE: Duration = Duration::from_secs(20);
+
+/// The processes whose tasktracker has not yet greeted us. None has been waited for, so the IDs are still theirs.
+static STARTING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+/// A login that hangs would outlive the job.
+pub fn give_up_logins() {
+    lock(&STARTING).iter().for_each(|&process| _ = kill_process(process, Signal::TERM));
+}
 
 pub enum Launcher {
     Local,
@@ -130,6 +139,7 @@ impl Launcher {
         let mut command = self.command(host)?;
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut process = spawned.context(|| format!("cannot run {}", shown(command.get_program())))?;
+        lock(&STARTING).push(Pid::from_child(&process));
         let patience = Some(if let Self::Ssh { .. } = self { LOGIN_PATIENCE } else { bootstrap::LONG_PATIENCE });
         let piped = "all three were piped";
         let (mut input, mut output) = (
@@ -144,6 +154,7 @@ impl Launcher {
             }
         };
         let greeted = sent.and_then(|()| bootstrap::await_greeting(&mut input, &mut output));
+        lock(&STARTING).retain(|&other| other != Pid::from_child(&process));
         let tracker = Tracker { link: Link::new(input)?, process: Mutex::new(process), last_words };
         match greeted {
             Ok(()) => {
@@ -203,8 +214,7 @@ impl Tracker {
             return process.wait().is_ok_and(|status| !status.success());
         }
         // srun cancels its step on TERM, but cannot on KILL.
-        let _ =
-            rustix::process::kill_process(rustix::process::Pid::from_child(&process), rustix::process::Signal::TERM);
+        let _ = kill_process(Pid::from_child(&process), Signal::TERM);
         if !wait_for(Duration::from_millis(200), || !matches!(process.try_wait(), Ok(None))) {
             let _ = process.kill().and_then(|()| process.wait());
         }

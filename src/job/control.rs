@@ -12,7 +12,7 @@ use crate::bail;
 use crate::cluster::Place;
 use crate::cluster::hosts::Host;
 use crate::cluster::launch::wait_for;
-use crate::sys::{Context, Result, cleanup};
+use crate::sys::{Context, Error, Result, cleanup, threads};
 
 pub(super) fn has_succeeded(job: &JobFolder) -> Result<bool> {
     Ok(History::of(job)?.verdict == Some(Verdict::Succeeded))
@@ -72,32 +72,33 @@ pub fn kill(job: &JobFolder) -> Result<()> {
 }
 
 /// Removes all of a job but its output.
-pub fn clean(job: &JobFolder) -> Result<()> {
+pub fn clean(job: &JobFolder, warn: impl Fn(String)) -> Result<()> {
     let (_lock, settings) = (job.lock()?, job.settings()?);
     // A journal that cannot be read must not keep its job from being cleaned.
     if !has_succeeded(job).unwrap_or(false) || settings.conditions.keeps_intermediates {
-        remove_intermediates(job, &settings, false)?;
+        for failure in remove_intermediates(job, &settings, false)? {
+            warn(format!("{failure}; the next job there removes what {} left", job.id));
+        }
     }
     std::fs::remove_dir_all(&job.path).context(|| format!("cannot remove {}", job.id))
 }
 
-/// A host that cannot be reached now is cleaned by the next job that runs there.
-pub(super) fn remove_intermediates(job: &JobFolder, settings: &Settings, keeps_map_output: bool) -> Result<()> {
+/// A host that cannot be reached now is cleaned by the next job that runs there. Returns why each could not be.
+pub(super) fn remove_intermediates(job: &JobFolder, settings: &Settings, keeps_map_output: bool) -> Result<Vec<Error>> {
     cleanup::remove(&Staging::root(settings, &job.id)?);
     // Taking the claim clears one that a KILL left.
     drop(crate::sys::staged::StagedFile::claim(settings.output.path(), 0o600));
     let cluster = &settings.conditions.cluster;
     if keeps_map_output || matches!(cluster, Cluster::Slurm { .. }) {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let (launcher, hosts) = cluster.open(&settings.conditions.scratch)?;
-    std::thread::scope(|scope| {
-        for (host, launcher) in hosts.iter().map(|host| (host, &launcher)) {
-            match cluster {
-                Cluster::Local => place(job, host).remove(),
-                _ => _ = scope.spawn(move || launcher.remove(host, place(job, host))),
-            }
-        }
-    });
-    Ok(())
+    if let Cluster::Local = cluster {
+        hosts.iter().for_each(|host| place(job, host).remove());
+        return Ok(Vec::new());
+    }
+    Ok(std::thread::scope(|scope| {
+        let visits: Vec<_> = hosts.iter().map(|host| scope.spawn(|| launcher.remove(host, place(job, host)))).collect();
+        visits.into_iter().filter_map(|visit| threads::join(visit).err()).collect()
+    }))
 }

@@ -43,7 +43,7 @@ pub fn run(job: &JobFolder, notify: &mut dyn FnMut(Notice)) -> Result<()> {
     journal.record(Record::Taken { process: std::process::id(), machine: super::folder::machine_name() })?;
     let outcome = if commit::is_committed(&settings, &journal.history) {
         // Only the tidying up was cut short.
-        control::remove_intermediates(job, &settings, settings.conditions.keeps_intermediates)
+        control::remove_intermediates(job, &settings, settings.conditions.keeps_intermediates).map(drop)
     } else {
         control::wait_turn(job, &settings).and_then(|()| run_tasks(job, &settings, &mut journal, is_resumed, notify))
     };
@@ -462,5 +462,6 @@ impl Driver<'_> {
         let has_missed = |at: usize| self.may_have_folder[at] && (self.hosts[at].info.is_none() || has_died[at]);
         let missed = self.connections.server.hosts.iter().enumerate().filter(|&(at, _)| removes && has_missed(at));
         self.connections.remove(missed.map(|(at, host)| (at, control::place(self.job, host))), patience);
+        crate::cluster::launch::give_up_logins();
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::settings::{self, Settings};
+use super::settings::{self, Settings, Versioned};
 use crate::bail;
 use crate::cluster::launch::wait_for;
 use crate::sys::cleanup::{self, Doomed};
@@ -152,10 +152,14 @@ impl JobFolder {
 
     pub fn settings(&self) -> Result<Settings> {
         let path = self.path.join("settings.json");
-        let settings = fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Settings>(&json)?));
-        match settings.context(|| format!("cannot read {}", shown(&path)))? {
-            settings if settings.version == settings::VERSION => Ok(settings),
-            _ => bail!("{} is from a newer mrkit; upgrade this one", self.id),
+        let failed = || format!("cannot read {}", shown(&path));
+        let json = fs::read(&path).context(failed)?;
+        // Nothing else of another version need look like this one's.
+        match serde_json::from_slice::<Versioned>(&json) {
+            Ok(Versioned { version }) if version > settings::VERSION => {
+                bail!("{} is from a newer mrkit; upgrade this one", self.id)
+            }
+            _ => serde_json::from_slice(&json).map_err(std::io::Error::from).context(failed),
         }
     }
 

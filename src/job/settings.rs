@@ -15,6 +15,11 @@ use crate::sys::text::Text;
 
 pub const VERSION: u32 = 1;
 
+#[derive(Deserialize)]
+pub struct Versioned {
+    pub version: u32,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
     pub version: u32,

@@ -112,7 +112,7 @@ impl Request {
             }
             commit::check_output(&output, self.conditions.overwrites)?;
             if !control::has_succeeded(&old_job)? {
-                control::clean(&old_job)?;
+                control::clean(&old_job, &warn)?;
                 warn(format!("the inputs or settings have changed since {}, so the job starts afresh", old_job.id));
             }
         }

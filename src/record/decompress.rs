@@ -92,8 +92,8 @@ impl Codec {
     }
 }
 
-/// Reads member after member, since `ZlibDecoder` stops at the first. `MultiGzDecoder` would refuse the zeros with which
-/// tapes and block devices pad a file, and which gzip allows.
+/// Reads member after member, since `ZlibDecoder` stops at the first. `MultiGzDecoder` would refuse the zeros with
+/// which tapes and block devices pad a file. gzip allows those, and no member of either kind starts with one.
 struct Members<D, R> {
     current: Option<D>,
     source: fn(&mut D) -> &mut R,

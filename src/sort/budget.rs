@@ -75,7 +75,7 @@ impl Budget {
         Self { memory: self.memory / parts, threads: 1, spill_percent: 100, ..self }
     }
 
-    /// Threads take turns with longer records, so that their working copies do not add up.
+    /// Only a thread or two at a time may work on longer records, so that their working copies do not add up.
     pub(super) fn long_record(&self) -> usize {
         (self.buffer_size() / 64).max(64 << 10)
     }

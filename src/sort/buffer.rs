@@ -3,18 +3,13 @@
 
 use std::ops::Range;
 
-use super::order::{self, Item};
+use super::entries::Entries;
+use super::order::{self, ITEM, Item};
 use super::short;
-use super::sink::{Feed, Sink};
 use crate::key::{Batch, Entry, Layout};
 use crate::sys::Result;
-use crate::sys::bytes::{Buffer, PAD, Padded, STEP};
-use crate::sys::memory::{Arena, prefetch};
-
-const ITEM: usize = size_of::<Item>();
-
-/// How many entries ahead of the one being read are fetched into the cache.
-const LOOK_AHEAD: usize = 48;
+use crate::sys::bytes::{Buffer, PAD, Padded};
+use crate::sys::memory::Arena;
 
 /// The mean size from which a merge reads a buffer's entries where they are.
 const LENT_ENTRY: usize = 1 << 10;
@@ -132,12 +127,12 @@ impl SortBuffer {
         if items.iter().map(|&item| short::packed_len(item)).sum::<usize>() > room {
             return false;
         }
-        let mut end = 0;
+        let (mut end, mut packed) = (0, Buffer::default());
         for item in items {
-            let start = end;
-            end += short::packed_len(*item);
-            let key_len = short::pack(*item, &mut entries[start..]) as u32;
-            *item = Item { word: item.word, start: start as u32, key_len };
+            let key_len = short::pack(*item, &mut packed) as u32;
+            entries[end..][..packed.len()].copy_from_slice(&packed);
+            *item = Item { word: item.word, start: end as u32, key_len };
+            end += packed.len();
         }
         (self.entries_end, self.is_short) = (end, false);
         true
@@ -213,114 +208,5 @@ impl SortedBuffer {
         let items_len = items.len() - PAD;
         let packed = if is_short { Padded::new(items, items_len) } else { Padded::new(entries, entries_end) };
         Entries { packed, items: bytemuck::cast_slice(&items[..items_len]), is_short, has_copies }
-    }
-}
-
-/// Consecutive entries of a sorted buffer.
-#[derive(Clone, Copy)]
-pub struct Entries<'a> {
-    /// Short entries are the bytes of `items`.
-    packed: Padded<'a>,
-    items: &'a [Item],
-    is_short: bool,
-    has_copies: bool,
-}
-
-impl<'a> Entries<'a> {
-    pub fn len(self) -> usize {
-        self.items.len()
-    }
-
-    #[inline(always)]
-    pub fn slice(self, range: Range<usize>) -> Self {
-        let packed = self.packed.skip(usize::from(self.is_short) * range.start * ITEM);
-        Self { packed, items: &self.items[range], ..self }
-    }
-
-    /// How many of the entries have keys below `bound`.
-    pub fn count_below(self, bound: &[u8]) -> usize {
-        let place = |item: &Item| self.items.element_offset(item).expect("it is one of them");
-        self.items.partition_point(|item| self.get(place(item)).0.key.bytes() < bound)
-    }
-
-    /// An entry, and how many key bytes it shares with the one before it in the buffer.
-    #[inline(always)]
-    pub fn get(self, place: usize) -> (Entry<'a>, usize) {
-        if self.is_short {
-            return short::get(self.packed.skip(place * ITEM));
-        }
-        let item = self.items[place];
-        (Entry::unpack(self.packed.skip(item.start as usize), item.key_len as usize), item.shared())
-    }
-
-    /// The memory that the slots from [`Self::lend`] point into.
-    pub fn packed(self) -> Padded<'a> {
-        self.packed
-    }
-
-    /// Lists entries from the front in `batch`, without their bytes. They must not be short.
-    pub fn lend(&mut self, batch: &mut Batch) {
-        let count = self.len().min(LOOK_AHEAD);
-        for item in &self.items[..count] {
-            batch.add_slot(item.start as usize, item.key_len as usize, item.shared());
-        }
-        *self = self.slice(count..self.len());
-    }
-
-    /// Passes entries from the front to `take` for as long as it returns true. If the layout allows, records that are
-    /// the same go as one entry.
-    #[inline(always)]
-    pub fn drain(&mut self, layout: Layout, mut take: impl FnMut(Entry, usize) -> Result<bool>) -> Result<()> {
-        let mut copies = Buffer::default();
-        let (mut wants_more, is_short) = (true, self.is_short);
-        let is_repeat = |item: &Item| if is_short { short::is_repeat(item) } else { item.is_repeat() };
-        while wants_more && !self.items.is_empty() {
-            let (entry, shared) = self.get(0);
-            let mut count = 0;
-            loop {
-                if let Some(coming) = self.items.get(count + LOOK_AHEAD).filter(|_| !self.is_short) {
-                    self.prefetch(*coming);
-                }
-                count += 1;
-                if !(layout.counts_copies() && self.items.get(count).is_some_and(is_repeat)) {
-                    break;
-                }
-            }
-            let mut payload = entry.payload;
-            if count > 1 {
-                let counted = |place| layout.further_copies(self.get(place).0);
-                let already: u64 = if self.has_copies { (0..count).map(counted).sum() } else { 0 };
-                copies.clear();
-                Entry::put_further_copies(already + count as u64 - 1, &mut copies);
-                payload = copies.padded();
-            }
-            *self = self.slice(count..self.len());
-            wants_more = take(Entry { payload, ..entry }, shared)?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn prefetch(self, item: Item) {
-        // A repeat is only counted, not read.
-        let start = std::hint::select_unpredictable(item.is_repeat() & !self.has_copies, 0, item.start as usize);
-        // Even the bytes that a short copy reads in vain must be there, or it waits for them.
-        let len = (item.key_len as usize + 1).max(item.shared() + STEP - 1);
-        prefetch(self.packed.bytes(), start);
-        prefetch(self.packed.bytes(), start + len.min(64));
-        if len > 64 {
-            prefetch(self.packed.bytes(), start + len);
-        }
-    }
-}
-
-impl Feed for Entries<'_> {
-    #[inline(always)]
-    fn feed<S: Sink>(mut self, layout: Layout, sink: &mut S) -> Result<()> {
-        self.drain(
-            layout,
-            #[inline(always)]
-            |entry, shared| sink.push(entry, shared).map(|()| true),
-        )
     }
 }

@@ -39,14 +39,16 @@ impl Engine<'_> {
         2 * block + long_entries + 2 * self.budget.batch_size() + 4096
     }
 
-    pub(super) fn plan(&self, stored: &[Segment], buffers: &[SortedBuffer], memory: usize) -> Plan {
+    pub(super) fn plan(&self, stored: &[Segment], buffers: &[SortedBuffer], memory: usize, form: Form) -> Plan {
         let (batch, io) = (self.budget.batch_size(), self.budget.io_size());
+        // A sink that counts holds a record back, besides the one that it renders and its output.
+        let sink_copies = if matches!(form, Form::Counts) || self.spec.is_aggregated() { 4 } else { 1 };
         let per_thread = stored.iter().map(|segment| self.cursor_memory(segment)).sum::<usize>()
             + buffers
                 .iter()
                 .map(|buffer| 2 * (batch + if buffer.is_lent() { 0 } else { buffer.longest() }))
                 .sum::<usize>()
-            + buffers.iter().map(SortedBuffer::longest).max().unwrap_or(0)
+            + sink_copies * buffers.iter().map(SortedBuffer::longest).max().unwrap_or(0)
             + 2 * io;
         let weight = total_weight(stored, buffers);
         let threads = self.budget.threads.min(memory / 2 / per_thread).min((weight / io as u64) as usize).max(1);
@@ -77,7 +79,7 @@ impl Engine<'_> {
         (form, gauge): (Form, &Gauge),
         outlet: &mut dyn Outlet,
     ) -> Result<()> {
-        let plan = self.plan(&runs.stored, runs.buffers, memory);
+        let plan = self.plan(&runs.stored, runs.buffers, memory, form);
         let names = runs.stored.first().map(|first| (first.name.clone(), runs.stored.len()));
         let expected = runs.stored.iter().fold(0u64, |sum, segment| sum.saturating_add(segment.totals.entries))
             + runs.buffers.iter().map(|buffer| buffer.count_entries(self.layout)).sum::<u64>();

@@ -6,6 +6,7 @@
 mod budget;
 mod buffer;
 mod collapse;
+mod entries;
 mod fold;
 mod intake;
 mod merge;

@@ -24,6 +24,8 @@ pub struct Item {
     pub key_len: u32,
 }
 
+pub const ITEM: usize = size_of::<Item>();
+
 impl Item {
     #[inline(always)]
     pub fn key(self, packed: Padded<'_>) -> Padded<'_> {

@@ -142,9 +142,8 @@ impl Engine<'_> {
     pub fn merge_text(&self, inputs: &[Input], reading: &Reading, outlet: &mut dyn Outlet) -> Result<()> {
         let layout = if self.spec.keys.is_empty() { self.layout } else { self.layout.with_record_in_payload() };
         let engine = Engine { layout, ..*self };
-        // The batches of all the inputs should stay in the cache together.
         let (memory, batch_size) =
-            (self.budget.merge_memory(0), self.budget.batch_size().min((512 << 10) / inputs.len()).max(1 << 10));
+            (self.budget.merge_memory(0), Merge::batch_size(self.budget.batch_size(), inputs.len()));
         // An input takes two batches with their slots, and a chunk of at least that size again.
         let fan_in =
             self.budget.fan_in.min(limits::spare_descriptors()).min(memory / (8 * batch_size.max(2 << 10))).max(2);

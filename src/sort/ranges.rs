@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::buffer::{Entries, SortedBuffer};
+use super::buffer::SortedBuffer;
+use super::entries::Entries;
 use super::tree::{Cursor, KeyRange};
 use crate::key::{Batch, Layout};
 use crate::spill::{self, BlockCursor, BlockHeader, IndexRows, Segment, SpillReader};
@@ -230,6 +231,6 @@ impl<'a> Cursor<'a> for LendingCursor<'a> {
     }
 
     fn lent(&self) -> Option<Padded<'a>> {
-        Some(self.0.packed())
+        Some(self.0.packed)
     }
 }

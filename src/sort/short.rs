@@ -6,7 +6,7 @@
 use super::order::Item;
 use super::words::WordSort;
 use crate::key::{Batch, Entry};
-use crate::sys::bytes::Padded;
+use crate::sys::bytes::{Buffer, Padded};
 
 /// The sixteen bytes are the key padded with zeros, then these three. So they compare as the keys do.
 const KEY_LEN: usize = 13;
@@ -41,13 +41,13 @@ pub fn packed_len(item: Item) -> usize {
     usize::from(number(item).to_be_bytes()[KEY_LEN]) + TRAILER_LEN
 }
 
-/// Writes that entry at the start of `out`, and returns the length of its key.
-pub fn pack(item: Item, out: &mut [u8]) -> usize {
+/// Replaces `out` with that entry, and returns the length of its key.
+pub fn pack(item: Item, out: &mut Buffer) -> usize {
     let bytes = number(item).to_be_bytes();
-    let len = usize::from(bytes[KEY_LEN]);
-    out[..len].copy_from_slice(&bytes[..len]);
-    out[len..len + TRAILER_LEN].copy_from_slice(&[bytes[HEAD], 0]);
-    len
+    out.clear();
+    out.put(bytes, bytes[KEY_LEN].into());
+    Entry::pack_trailer(bytes[HEAD].into(), Padded::EMPTY, out);
+    bytes[KEY_LEN].into()
 }
 
 /// Leaves the items as bytes for [`get`], and returns how many different keys there are.

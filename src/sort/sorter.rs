@@ -67,7 +67,7 @@ impl Sorted<'_> {
             let mut stored = lock(&self.scratch_runs.runs);
             let fits = engine.fan_in(&stored, memory) == stored.len()
                 && stored.len() + self.buffers.len() <= engine.budget.fan_in;
-            if stored.is_empty() || (fits && engine.plan(&stored, &self.buffers, memory).is_roomy) {
+            if stored.is_empty() || (fits && engine.plan(&stored, &self.buffers, memory, form).is_roomy) {
                 let runs = Runs { stored: std::mem::take(&mut stored), buffers: &self.buffers };
                 return engine.merge_pass(runs, memory, (form, &engine.counters.writing), outlet);
             }

@@ -34,6 +34,8 @@ const COLUMN: usize = 8;
 
 /// The batches of all the leaves should stay in the cache together.
 const BATCHES_SIZE: usize = 256 << 10;
+/// With no more than this, the next entry of each stays in the nearest cache.
+const FEW_LEAVES: usize = 32;
 
 /// The code of a key that shares `shared` bytes with the key it is relative to.
 #[inline(always)]
@@ -111,7 +113,7 @@ pub struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     pub fn new(cursors: Vec<Box<dyn Cursor<'a> + 'a>>, range: KeyRange, batch_size: usize) -> Self {
-        let batch_size = batch_size.min(BATCHES_SIZE / cursors.len().max(1)).max(1 << 10);
+        let batch_size = Self::batch_size(batch_size, cursors.len());
         let leaf = |cursor: Box<dyn Cursor<'a> + 'a>| {
             let (lent, batch) = (cursor.lent(), Batch::new(batch_size));
             Leaf { cursor, lent, batch, codes: Vec::new(), place: 1, is_last: false }
@@ -119,30 +121,37 @@ impl<'a> Merge<'a> {
         Self { leaves: cursors.into_iter().map(leaf).collect(), range, entries: 0 }
     }
 
+    pub fn batch_size(largest: usize, leaves: usize) -> usize {
+        largest.min(BATCHES_SIZE / leaves.max(1)).max(1 << 10)
+    }
+
     /// Loads the leaf's next batch and returns its first code. At the `start`, skips to the range first.
     #[inline(never)]
     fn refill(&mut self, index: usize, start: bool) -> Result<Code> {
-        let Leaf { cursor, lent, batch, codes, place, is_last } = &mut self.leaves[index];
-        while !*is_last {
-            if lent.is_some() {
-                batch.advance_slots()
+        let leaf = &mut self.leaves[index];
+        while !leaf.is_last {
+            if leaf.lent.is_some() {
+                leaf.batch.advance_slots()
             } else {
-                batch.advance()
+                leaf.batch.advance()
             }
-            cursor.fill(batch)?;
-            let (bytes, slots) = (lent.unwrap_or(batch.bytes.padded()), &batch.slots);
+            leaf.cursor.fill(&mut leaf.batch)?;
+            let mut codes = std::mem::take(&mut leaf.codes);
+            let (bytes, slots) = (leaf.bytes(), &leaf.batch.slots);
             let below = |bound: &[u8]| 1 + slots[1..].partition_point(|slot| slot.key(bytes).bytes() < bound);
-            *place = if start { below(&self.range.lower) } else { 1 };
+            let place = if start { below(&self.range.lower) } else { 1 };
             let end = match &self.range.upper {
-                Some(upper) if batch.last_slot().key(bytes).bytes() >= &upper[..] => below(upper),
+                Some(upper) if leaf.key(slots.len() - 1).bytes() >= &upper[..] => below(upper),
                 _ => slots.len(),
             };
-            *is_last = batch.is_empty() || end < slots.len();
-            if *place < end {
-                self.entries += (end - *place) as u64;
-                codes.clear();
+            codes.clear();
+            if place < end {
                 codes.extend(slots[..end].iter().map(|slot| code(slot.key(bytes), slot.shared as usize, index)));
-                return Ok(if start { code(slots[*place].key(bytes), 0, index) } else { codes[1] });
+            }
+            (leaf.is_last, leaf.place, leaf.codes) = (leaf.batch.is_empty() || end < slots.len(), place, codes);
+            if place < end {
+                self.entries += (end - place) as u64;
+                return Ok(if start { code(leaf.key(place), 0, index) } else { leaf.codes[1] });
             }
         }
         Ok(exhausted(index))
@@ -196,7 +205,7 @@ impl Feed for &mut Merge<'_> {
     fn feed<S: Sink>(self, _: Layout, sink: &mut S) -> Result<()> {
         let (mut losers, mut winner) = self.first_round()?;
         let mut last_winner: Option<usize> = None;
-        let is_wide = self.leaves.len() > 32;
+        let is_wide = self.leaves.len() > FEW_LEAVES;
         while (winner >> 96) as u32 != u32::MAX {
             let index = leaf_of(winner);
             let leaf = &self.leaves[index];

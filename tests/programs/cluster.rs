@@ -1,7 +1,7 @@
 //! Several hosts with a stand-in for ssh, so that the protocol is tested without root. `tests/cluster/` has the real
 //! thing.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, is_running, wait_until};
 
 /// Each host is a folder, and the one called `dead` refuses.
 fn with_hosts() -> Sandbox {
@@ -30,6 +30,16 @@ fn a_resumed_job_that_ends_before_a_host_is_up_still_cleans_it() {
     sandbox.ok("test -n \"$(find hosts/a/tmp -mindepth 1)\"; rm -r out");
     sandbox.ok("mr-jobtracker resume $(basename state/mrkit/job-*); test -z \"$(find hosts/a/tmp -mindepth 1)\"");
     sandbox.same("sort -m out/part-*", "sort in");
+}
+
+#[test]
+fn a_login_that_hangs_ends_with_the_job() {
+    let sandbox = with_hosts();
+    sandbox.ok("sed -i '1i [ $1 = frozen ] && echo $$ > login && exec sleep 600' ssh");
+    let waits = format!("until [ -s {} ]; do sleep 0.01; done; cat", sandbox.path("login").display());
+    sandbox.job(&format!("in -o out --mapper '{waits}' --host a,frozen {SSH}"));
+    let login = sandbox.ok("cat login").trim().parse().unwrap();
+    wait_until(|| !is_running(login));
 }
 
 #[test]

@@ -57,6 +57,7 @@ fn lz4(mut packed: &[u8]) -> Vec<u8> {
     }
 }
 
+#[derive(PartialEq)]
 pub struct StoredEntry {
     key: Vec<u8>,
     head: usize,
@@ -225,12 +226,22 @@ fn both_readers_find_the_same_records_in_the_golden_files() {
 fn every_kind_of_key_is_encoded_as_in_the_golden_files() {
     let sandbox = Sandbox::new();
     let testdata = repository().join("testdata").display().to_string();
-    sandbox.ok(&format!(
-        "cp -r '{testdata}'/{{golden,clicks.tsv}} .; cp -r golden new; rm new/*.{{spill,index}}; bash new/make.sh"
-    ));
-    for name in ["hashed", "counted", "reversed", "numbers", "orders", "sums", "table"] {
-        sandbox.ok(&format!("mr-inspect diff golden/{name} new/{name}"));
+    sandbox.ok(&format!("cp -r '{testdata}'/{{golden,clicks.tsv}} .; cp -r golden new"));
+    sandbox.ok("rm new/*.{spill,index}; cp golden/collated.* new; bash new/make.sh");
+    for name in sandbox.ok("basename -s .spill golden/*.spill").lines() {
+        let [old, new] = ["golden", "new"].map(|folder| sandbox.read(&format!("{folder}/{name}.spill")));
+        assert_eq!(index_for(&old), sandbox.read(&format!("golden/{name}.index")), "{name}");
+        let stored = |file: &[u8]| {
+            let entries: Vec<_> = blocks_of(file).into_iter().flat_map(|block| block.entries).collect();
+            (serde_json::from_slice::<Value>(description_of(&mut &file[..])).unwrap()["spec"].take(), entries)
+        };
+        assert!(stored(&old) == stored(&new), "{name}");
+        sandbox.same(&format!("mr-reduce --partial golden/{name}"), &format!("mr-reduce --partial new/{name}"));
     }
+    assert_eq!(sandbox.ok("mr-reduce golden/collated"), "a\nA\nb\nB\n");
+    sandbox.same("mr-reduce golden/unique", "sort -u clicks.tsv");
+    sandbox.same("mr-reduce golden/fetched", "grep -e ^cy -e ^di clicks.tsv | sort");
+    sandbox.fails("mr-reduce golden/salvaged", 2, &["salvage"]);
     sandbox.same("mr-reduce golden/numbers", "sort -t ' ' -k1,1n -r golden/values.txt");
     sandbox.same("mr-reduce golden/orders", "sort -t ' ' -k2,2h -k3,3Mr -k4,4V -k1,1g -k5f golden/values.txt");
     assert_eq!(sandbox.ok("mr-reduce golden/table"), "text;n\nempty;\nb, c;9\n\"two\nlines\";10\n");

@@ -29,6 +29,7 @@ fn memory_stays_within_the_budget() {
     sandbox.write("long", ("x".repeat(1 << 20) + "\n").repeat(60));
     sandbox
         .write("alike", (0..2000).map(|n| format!("{}{}\n", "x".repeat(60_000), n * 7919 % 2000)).collect::<String>());
+    sandbox.write("different", (0..50).map(|n| format!("{n}{}\n", "x".repeat(1_750_000))).collect::<String>());
     for (line, budget) in [
         ("mr-sort -S 4M --parallel 8 alike", 4),
         ("mr-sort -S 32M --parallel 2 in", 32),
@@ -36,6 +37,7 @@ fn memory_stays_within_the_budget() {
         ("mr-sort -S 8K in", 0),
         ("mr-sort -S 8M --parallel 8 long", 8 + 6),
         ("mr-sort -S 32M --parallel 8 long", 32 + 6),
+        ("mr-sort -S 128M --parallel 8 --count different", 128 + 6),
         ("mr-map-spill -S 8M --partitions 20000 in -o spills", 8),
         ("mr-reduce -S 4M spills", 4),
     ] {

@@ -22,6 +22,8 @@ use crate::sys::output::{Outlet, Output};
 use crate::sys::text::to_json;
 use crate::sys::{Context, Error, Result};
 
+const JOB_HELP: &str = "A job's ID, or enough of its end";
+
 /// Run whole MapReduce jobs on this machine, over SSH or on Slurm
 #[derive(clap::Parser)]
 #[command(name = "mr-jobtracker", arg_required_else_help = false)]
@@ -43,7 +45,9 @@ pub struct Flags {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Run a job, and wait for it
-    #[command(after_help = "Example:\n  mr-jobtracker run logs/ -o counts --mapper 'cut -f7' --aggregate count")]
+    #[command(
+        after_help = "Example:\n  mr-jobtracker run logs/ -o counts --mapper \"cut -d' ' -f7\" --aggregate count"
+    )]
     Run {
         /// Continue the unfinished job with this output, or do nothing if the same job is complete
         #[arg(long)]
@@ -62,10 +66,14 @@ enum Action {
     List,
     /// Show a job's state, tasks and counters
     #[command(after_help = "Example:\n  mr-jobtracker status 5a1f3c")]
-    Status { job: String },
+    Status {
+        #[arg(help = JOB_HELP)]
+        job: String,
+    },
     /// Write a page on a job's attempts, partitions and failures, and where its time went
     #[command(after_help = "Example:\n  mr-jobtracker report 5a1f3c -o report.html")]
     Report {
+        #[arg(help = JOB_HELP)]
         job: String,
         /// The HTML file, or with --json the JSON file [default: standard output]
         #[arg(short, long, value_name = "FILE")]
@@ -73,16 +81,28 @@ enum Action {
     },
     /// Wait for a job to end; exit 1 unless it succeeded
     #[command(after_help = "Example:\n  mr-jobtracker wait 5a1f3c")]
-    Wait { job: String },
+    Wait {
+        #[arg(help = JOB_HELP)]
+        job: String,
+    },
     /// Print what a job's commands wrote to standard error
     #[command(after_help = "Example:\n  mr-jobtracker logs 5a1f3c map-00003")]
-    Logs { job: String, task: Option<TaskId> },
+    Logs {
+        #[arg(help = JOB_HELP)]
+        job: String,
+        /// Such as map-00003 or reduce-00000 [default: all]
+        task: Option<TaskId>,
+    },
     /// Stop a job; it can be resumed
     #[command(after_help = "Example:\n  mr-jobtracker kill 5a1f3c")]
-    Kill { job: String },
+    Kill {
+        #[arg(help = JOB_HELP)]
+        job: String,
+    },
     /// Continue a job, reusing its finished tasks
     #[command(after_help = "Example:\n  mr-jobtracker resume 5a1f3c")]
     Resume {
+        #[arg(help = JOB_HELP)]
         job: String,
         /// Standard input is the job's lock, taken by `submit`
         #[arg(long, hide = true)]
@@ -91,7 +111,7 @@ enum Action {
     /// Remove all of a job but its output
     #[command(after_help = "Example:\n  mr-jobtracker clean --all")]
     Clean {
-        #[arg(value_name = "JOB", required_unless_present = "all")]
+        #[arg(value_name = "JOB", help = JOB_HELP, required_unless_present = "all")]
         jobs: Vec<String>,
         /// Every job that is not running
         #[arg(long, conflicts_with = "jobs")]
@@ -100,6 +120,7 @@ enum Action {
     /// Run one task here, and print its output
     #[command(after_help = "Example:\n  mr-jobtracker replay 5a1f3c map-00003 --print-input")]
     Replay {
+        #[arg(help = JOB_HELP)]
         job: String,
         /// Such as map-00003 or reduce-00000
         task: TaskId,
@@ -150,11 +171,13 @@ pub fn main(flags: Flags) -> Result<()> {
             flags.run(&job, &mut stdout)?;
         }
         Action::List => {
-            let mut all = state.jobs().iter().map(Status::of).collect::<Result<Vec<_>>>()?;
+            let mut all = Vec::new();
+            let outcome = try_each(&state.jobs(), |job| Status::of(job).map(|status| all.push(status)));
             all.sort_by_key(|status| status.submitted);
             for status in all {
                 stdout.write((if flags.json { to_json(&status) } else { status.headline() } + "\n").as_bytes())?;
             }
+            outcome?;
         }
         Action::Status { job } => print(&Status::of(&state.find(job)?)?, flags.json, &mut stdout)?,
         Action::Report { job, output } => write_report(&state.find(job)?, output.as_deref(), flags.json)?,
@@ -171,10 +194,11 @@ pub fn main(flags: Flags) -> Result<()> {
         }
         Action::Logs { job, task } => print_logs(&state.find(job)?, *task, flags.json, &mut stdout)?,
         Action::Kill { job } => control::kill(&state.find(job)?)?,
-        Action::Clean { jobs, all: false } => jobs.iter().try_for_each(|job| control::clean(&state.find(job)?))?,
+        Action::Clean { jobs, all: false } => try_each(jobs, |job| control::clean(&state.find(job)?, progress::warn))?,
         Action::Clean { all: true, .. } => {
             state.reclaim_drafts();
-            state.jobs().iter().filter(|job| !job.is_running()).try_for_each(control::clean)?;
+            let idle = state.jobs().into_iter().filter(|job| !job.is_running());
+            try_each(idle, |job| control::clean(&job, progress::warn))?;
         }
         Action::Replay { job, task, print_input } => {
             replay::replay(&state.find(job)?, *task, *print_input, &mut stdout)?
@@ -182,6 +206,11 @@ pub fn main(flags: Flags) -> Result<()> {
         Action::Check { cluster, temporary_directory } => check(cluster, temporary_directory, flags.json, &mut stdout)?,
     }
     stdout.finish()
+}
+
+/// One job that cannot be read, as that of a newer release, must not hide the others. The first failure is returned.
+fn try_each<T>(jobs: impl IntoIterator<Item = T>, work: impl FnMut(T) -> Result<()>) -> Result<()> {
+    jobs.into_iter().map(work).reduce(Result::and).unwrap_or(Ok(()))
 }
 
 impl Flags {

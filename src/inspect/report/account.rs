@@ -83,9 +83,13 @@ impl Account {
                 }
             }
         }
-        let copying = load.idle_within(timeline.hosts.iter().flat_map(|host| host.copying.iter().copied()).collect());
+        let silences = || timeline.hosts.iter().flat_map(|host| host.silences.iter().copied());
+        let copies = timeline.hosts.iter().flat_map(|host| host.copying.iter().copied());
+        let waiting = load.idle_within(silences().collect());
+        let explained = load.idle_within(silences().chain(copies).collect());
         let idle = load.idle_within(vec![(0.0, timeline.seconds)]);
-        account.time.extend([(Cause::Copying, copying), (Cause::Overhead, idle - copying)]);
+        *account.time.entry(Cause::Retries).or_default() += waiting;
+        account.time.extend([(Cause::Copying, explained - waiting), (Cause::Overhead, idle - explained)]);
         account.time.retain(|_, seconds| *seconds >= 1e-6);
         account
     }

@@ -29,6 +29,10 @@ pub struct Host {
     pub trouble: Option<String>,
     /// When it was still fetching after the last map had ended.
     pub copying: Vec<(f64, f64)>,
+    /// From its last word until it was given up, each time that it was lost.
+    pub silences: Vec<(f64, f64)>,
+    #[serde(skip)]
+    last_heard: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -136,6 +140,7 @@ impl<'a> Recorder<'a> {
     pub fn take(&mut self, Line { at, event }: Line) {
         if matches!(event, Event::Taken { .. }) {
             self.last_line = None;
+            self.timeline.hosts.iter_mut().for_each(|host| host.last_heard = None);
         }
         let now = self.advance(at);
         match event {
@@ -146,11 +151,13 @@ impl<'a> Recorder<'a> {
             Event::Taken { .. } | Event::Closed(_) => self.end_running(None, Outcome::Stopped),
             Event::HostUp { host, slots, .. } => {
                 let host = self.host(host);
-                self.timeline.hosts[host].slots = slots;
+                (self.timeline.hosts[host].slots, self.timeline.hosts[host].last_heard) = (slots, Some(now));
             }
             Event::HostDown { host, why } => {
                 let host = self.host(host);
-                self.timeline.hosts[host].trouble = Some(self.redactor.clean(why));
+                let lost = &mut self.timeline.hosts[host];
+                lost.trouble = Some(self.redactor.clean(why));
+                lost.silences.extend(lost.last_heard.take().map(|since| (since, now)));
                 self.end_running(Some(host), Outcome::Lost);
             }
             Event::Launched { attempt, host, is_speculative, .. } => self.launched(attempt, host, is_speculative),
@@ -221,6 +228,7 @@ impl<'a> Recorder<'a> {
         let Some(index) = self.running.remove(&id) else { return };
         let attempt = &mut self.timeline.attempts[index];
         (attempt.end, attempt.outcome) = (self.timeline.seconds, Outcome::Stopped);
+        self.timeline.hosts[attempt.host].last_heard = Some(attempt.end);
         match ending {
             Ending::Done(result) if is_accepted => {
                 attempt.outcome = Outcome::Succeeded;

@@ -106,10 +106,12 @@ fn explain(cause: Cause, timeline: &Timeline, account: &Account) -> Option<(Stri
                 "Give each task more memory, with a larger -S or fewer --slots.",
             )
         }
-        Cause::Retries => (
-            format!("{} failed and {} lost", count(&[Outcome::Failed]), count(&[Outcome::Lost])),
-            "The failures and the hosts below say why.",
-        ),
+        Cause::Retries => {
+            let tally = format!("{} failed and {} lost", count(&[Outcome::Failed]), count(&[Outcome::Lost]));
+            let lost = timeline.hosts.iter().find(|host| !host.silences.is_empty());
+            let lost = lost.map_or(String::new(), |host| format!(", and {} went down", host.name));
+            (tally + &lost, "The failures and the hosts below say why.")
+        }
         Cause::Copying => (
             "reduces were still waiting for it after the last map".to_owned(),
             "Shrink it with --combiner or --aggregate, and heed any warning that hosts cannot connect to each other.",

@@ -25,7 +25,20 @@ fn assert_is_written_as_read<T: Serialize + DeserializeOwned>(json: &str) {
 #[test]
 fn the_formats_have_not_changed() {
     let sandbox = with_golden_job();
-    assert_is_written_as_read::<Settings>(&sandbox.ok(&format!("cat {FOLDER}/settings.json")));
+    let settings = sandbox.ok(&format!("cat {FOLDER}/other-settings {FOLDER}/settings.json"));
+    assert_eq!(settings.lines().map(assert_is_written_as_read::<Settings>).count(), 4);
+    let attempt = json!({"task": "map-00001", "number": 2});
+    let launched =
+        |place| json!({"launched": {"attempt": attempt, "host": "a", "locality": place, "is_speculative": true}});
+    let rare_events = [
+        json!({"host-down": {"host": "a", "why": "gone"}}),
+        json!({"ended": {"attempt": attempt, "ending": "aborted", "is_accepted": false}}),
+        json!("parts-dropped"),
+        json!({"closed": "killed"}),
+    ];
+    for event in rare_events.into_iter().chain(["host", "rack", "elsewhere"].map(launched)) {
+        assert_is_written_as_read::<Line>(&json!({"at": 1, "event": event}).to_string());
+    }
     sandbox.ok(&format!("cut -c10- {FOLDER}/journal")).lines().for_each(assert_is_written_as_read::<Line>);
 }
 
@@ -51,4 +64,13 @@ fn a_whole_line_that_means_nothing_is_an_error_and_is_kept() {
         sandbox.fails(&format!("mr-jobtracker {action} golden"), 2, &["journal:3", "from-the-future", "clean"]);
     }
     sandbox.ok(&format!("cmp before {FOLDER}/journal; mr-jobtracker clean golden; test ! -e {FOLDER}"));
+}
+
+#[test]
+fn a_job_of_a_newer_release_is_left_alone_and_hides_no_other() {
+    let (sandbox, newer) = (with_golden_job(), "state/mrkit/job-future");
+    sandbox.write(&format!("{newer}/settings.json"), r#"{"version":2}"#);
+    sandbox.fails("mr-jobtracker list > listed", 2, &["job-future", "newer"]);
+    sandbox.fails("mr-jobtracker clean --all", 2, &["job-future", "newer"]);
+    sandbox.ok(&format!("grep job-golden listed; test ! -e {FOLDER}; test -e {newer}/settings.json"));
 }
