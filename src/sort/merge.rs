@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use super::buffer::SortedBuffer;
 use super::queue::InOrder;
 use super::ranges::{Planner, RangeMerge};
-use super::tree::Merge;
+use super::tree::{LEAST_BATCH, Merge};
 use super::{Engine, Form};
 use crate::spill::Segment;
 use crate::sys::bytes::Buffer;
@@ -31,25 +31,30 @@ pub struct Plan {
 }
 
 impl Engine<'_> {
-    /// What one thread needs to read `segment`: a block as stored and decompressed, and a batch.
+    /// What one thread needs to read `segment`: a block as stored and decompressed, and the least batch.
     pub(super) fn cursor_memory(&self, segment: &Segment) -> usize {
         let block = segment.totals.largest_block.min(u32::MAX.into()) as usize;
         // A block much longer than usual may be one entry, and a batch holds two of those with room to grow.
         let long_entries = if block > 2 * self.budget.scratch_block_size() { 3 * block } else { 0 };
-        2 * block + long_entries + 2 * self.budget.batch_size() + 4096
+        2 * block + long_entries + 2 * LEAST_BATCH + 4096
+    }
+
+    /// What a thread needs besides its cursors: its output, and larger batches if the runs are few.
+    pub(super) fn thread_memory(&self, runs: usize) -> usize {
+        2 * self.budget.io_size() + 2 * runs * (Merge::batch_size(self.budget.batch_size(), runs) - LEAST_BATCH)
     }
 
     pub(super) fn plan(&self, stored: &[Segment], buffers: &[SortedBuffer], memory: usize, form: Form) -> Plan {
-        let (batch, io) = (self.budget.batch_size(), self.budget.io_size());
+        let io = self.budget.io_size();
         // A sink that counts holds a record back, besides the one that it renders and its output.
         let sink_copies = if matches!(form, Form::Counts) || self.spec.is_aggregated() { 4 } else { 1 };
         let per_thread = stored.iter().map(|segment| self.cursor_memory(segment)).sum::<usize>()
             + buffers
                 .iter()
-                .map(|buffer| 2 * (batch + if buffer.is_lent() { 0 } else { buffer.longest() }))
+                .map(|buffer| 2 * (LEAST_BATCH + if buffer.is_lent() { 0 } else { buffer.longest() }))
                 .sum::<usize>()
             + sink_copies * buffers.iter().map(SortedBuffer::longest).max().unwrap_or(0)
-            + 2 * io;
+            + self.thread_memory(stored.len() + buffers.len());
         let weight = total_weight(stored, buffers);
         let threads = self.budget.threads.min(memory / 2 / per_thread).min((weight / io as u64) as usize).max(1);
         let backlog = memory.saturating_sub(threads * per_thread);

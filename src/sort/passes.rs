@@ -34,12 +34,13 @@ impl Engine<'_> {
     /// How many runs from the start of `segments` one pass can take: at least two, if there are two.
     pub(super) fn fan_in(&self, segments: &[Segment], memory: usize) -> usize {
         let fitting = |limit: usize| {
-            let (mut sum, mut largest) = (0, 0);
+            let (mut sum, mut largest, mut count) = (0, 0, 0);
             let fits = |segment: &&Segment| {
                 let need = self.cursor_memory(segment);
-                (sum, largest) = (sum + need, need.max(largest));
+                (sum, largest, count) = (sum + need, need.max(largest), count + 1);
                 // The longest record is allowed for on top of the budget.
-                sum - largest <= limit
+                let longest = if largest > self.budget.long_record() { largest } else { 0 };
+                sum - longest + self.thread_memory(count) <= limit
             };
             segments.iter().take(self.budget.fan_in).take_while(fits).count()
         };

@@ -34,6 +34,7 @@ const COLUMN: usize = 8;
 
 /// The batches of all the leaves should stay in the cache together.
 const BATCHES_SIZE: usize = 256 << 10;
+pub const LEAST_BATCH: usize = 1 << 10;
 /// With no more than this, the next entry of each stays in the nearest cache.
 const FEW_LEAVES: usize = 32;
 
@@ -122,7 +123,7 @@ impl<'a> Merge<'a> {
     }
 
     pub fn batch_size(largest: usize, leaves: usize) -> usize {
-        largest.min(BATCHES_SIZE / leaves.max(1)).max(1 << 10)
+        largest.min(BATCHES_SIZE / leaves.max(1)).max(LEAST_BATCH)
     }
 
     /// Loads the leaf's next batch and returns its first code. At the `start`, skips to the range first.
