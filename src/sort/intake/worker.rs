@@ -128,8 +128,8 @@ impl Worker<'_, '_> {
         Ok(())
     }
 
-    /// The next chunk may be a long record. Two threads at most have working copies of those, and the others wait for one
-    /// whose record is a large part of the budget.
+    /// The next chunk may be a long record. Two threads at most have working copies of those, and the others wait for
+    /// one whose record is a large part of the budget.
     fn wait_for_turn<'r, 'c>(&self, reader: &'r Reader<'c>) -> MutexGuard<'r, Input<'c>> {
         wait_while(&reader.long_record_freed, lock(&reader.input), |input| {
             input.long_holders - usize::from(self.long_len > 0) >= 2
