@@ -10,7 +10,7 @@ ENGINES = {"DuckDB": "duckdb", "ClickHouse": "chdb", "Polars": "polars"}
 def shape(name: str, size: int, flags: str = "", more: dict[str, str] | None = None) -> Case:
     peers = {peer: f'$PEER {engine} {name} "$IN" "$OUT"' for peer, engine in ENGINES.items()}
     checks = dict.fromkeys(peers, f'mr-sort -cs {flags} "$OUT"; {SAME_LINE_COUNT}')
-    # It takes a percentage for a tiny buffer.
+    # With -S 50%, uutils 0.12 uses only about 20 MB.
     peers["uutils"] = f'"$UUTILS_SORT" --parallel "$THREADS" -S 4G -T "$SCRATCH" {flags} "$IN" -o "$OUT"'
     return Case(name, name, size, sorts(flags) | piped(flags) | (more or {}) | peers, checks=checks)
 

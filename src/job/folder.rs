@@ -154,13 +154,16 @@ impl JobFolder {
         let path = self.path.join("settings.json");
         let failed = || format!("cannot read {}", shown(&path));
         let json = fs::read(&path).context(failed)?;
+        let settings = serde_json::from_slice::<Settings>(&json);
         // Nothing else of another version need look like this one's.
-        match serde_json::from_slice::<Versioned>(&json) {
-            Ok(Versioned { version }) if version > settings::VERSION => {
-                bail!("{} is from a newer mrkit; upgrade this one", self.id)
-            }
-            _ => serde_json::from_slice(&json).map_err(std::io::Error::from).context(failed),
+        let version = match &settings {
+            Ok(settings) => settings.version,
+            Err(_) => serde_json::from_slice(&json).map_or(settings::VERSION, |Versioned { version }| version),
+        };
+        if version > settings::VERSION {
+            bail!("{} is from a newer mrkit; upgrade this one", self.id);
         }
+        settings.map_err(std::io::Error::from).context(failed)
     }
 
     pub(super) fn save(&self, settings: &Settings) -> Result<()> {

@@ -70,7 +70,7 @@ impl<'a> Entries<'a> {
             let (entry, shared) = self.get(0);
             let mut count = 0;
             loop {
-                if let Some(coming) = self.items.get(count + LOOK_AHEAD).filter(|_| !self.is_short) {
+                if let Some(coming) = self.items.get(count + LOOK_AHEAD).filter(|_| !is_short) {
                     self.prefetch(*coming);
                 }
                 count += 1;
