@@ -13,6 +13,7 @@ pub mod locale;
 pub mod memory;
 pub mod output;
 pub mod region;
+mod reserve;
 pub mod scan;
 pub mod scratch;
 pub mod sizes;

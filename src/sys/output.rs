@@ -9,6 +9,7 @@ use rustix::fs::{Access, Advice, XattrFlags};
 
 use super::bytes::Buffer;
 use super::region::{Region, SharedFile};
+use super::reserve::Reservation;
 use super::staged::{self, StagedFile};
 use super::stdio::{self, Stream, Target};
 use super::{Context, Result, shown};
@@ -47,6 +48,7 @@ pub struct Output {
     name: String,
     kind: Kind,
     written: u64,
+    reservation: Reservation,
 }
 
 enum Kind {
@@ -56,6 +58,15 @@ enum Kind {
     New(StagedFile),
     /// With the file that it replaces, if any.
     Synced(StagedFile, Option<PathBuf>),
+}
+
+impl Kind {
+    fn staged(&self) -> Option<&File> {
+        match self {
+            Self::New(staged) | Self::Synced(staged, _) => Some(&staged.file),
+            Self::Stream(_) | Self::Unopened(_) => None,
+        }
+    }
 }
 
 impl Output {
@@ -80,26 +91,26 @@ impl Output {
                 Err(error) => return Err(error).context(failed),
             },
         };
-        Ok(Self { name, kind, written: 0 })
+        Ok(Self::new(name, kind))
+    }
+
+    fn new(name: impl ToString, kind: Kind) -> Self {
+        Self { name: name.to_string(), kind, written: 0, reservation: Reservation::default() }
     }
 
     /// Writes straight to an open file or pipe.
     pub fn stream(name: impl ToString, file: impl Into<std::os::fd::OwnedFd>) -> Self {
-        Self { name: name.to_string(), kind: Kind::Stream(Stream::new(file)), written: 0 }
+        Self::new(name, Kind::Stream(Stream::new(file)))
     }
 
     /// Writes a file that is not synced even when it replaces one, since it can be made again.
     pub fn unsynced(path: &Path) -> Result<Self> {
-        Ok(Self { name: shown(path).to_string(), kind: Kind::New(StagedFile::claim(path, 0o666)?), written: 0 })
+        Ok(Self::new(shown(path), Kind::New(StagedFile::claim(path, 0o666)?)))
     }
 
     /// Writes a new file that is on disk when it appears.
     pub fn synced(path: &Path) -> Result<Self> {
-        Ok(Self {
-            name: shown(path).to_string(),
-            kind: Kind::Synced(StagedFile::claim(path, 0o666)?, None),
-            written: 0,
-        })
+        Ok(Self::new(shown(path), Kind::Synced(StagedFile::claim(path, 0o666)?, None)))
     }
 
     /// Whether the bytes go to a file, and not to something that may be showing them on a terminal.
@@ -112,6 +123,9 @@ impl Output {
     }
 
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Some(staged) = self.kind.staged() {
+            self.reservation.cover(staged, self.written + bytes.len() as u64);
+        }
         match &mut self.kind {
             Kind::Stream(stream) => stream.write_all(bytes),
             Kind::Unopened(path) => {
@@ -127,9 +141,16 @@ impl Output {
         }
     }
 
+    /// Leaves no FIFO unopened, and no block reserved.
+    fn end_writes(&mut self) -> Result<()> {
+        self.write(&[])?;
+        let released = self.kind.staged().map_or(Ok(()), |staged| self.reservation.release(staged, self.written));
+        released.context(|| format!("cannot write {}", self.name))
+    }
+
     /// Ends the output. Dropping it instead leaves the destination as it was.
     pub fn finish(mut self) -> Result<()> {
-        self.write(&[])?;
+        self.end_writes()?;
         let failed = || format!("cannot write {}", self.name);
         match self.kind {
             Kind::Stream(stream) => staged::close(stream.file).context(failed),
@@ -148,7 +169,8 @@ impl Output {
     }
 
     /// Ends `first` and then this. Of two unsynced files, a failure publishes neither.
-    pub fn finish_after(self, first: Self) -> Result<()> {
+    pub fn finish_after(mut self, mut first: Self) -> Result<()> {
+        first.end_writes().and_then(|()| self.end_writes())?;
         match (first.kind, self.kind) {
             (Kind::New(first), Kind::New(last)) => last.publish_after(first),
             (one, other) => Self { kind: one, ..first }.finish().and_then(|()| Self { kind: other, ..self }.finish()),
@@ -166,10 +188,7 @@ impl Outlet for Output {
 
 impl Store for Output {
     fn contents(&self) -> Result<Region> {
-        let file = match &self.kind {
-            Kind::New(staged) | Kind::Synced(staged, _) => staged.file.try_clone(),
-            Kind::Stream(_) | Kind::Unopened(_) => Err(io::ErrorKind::NotSeekable.into()),
-        };
+        let file = self.kind.staged().map_or(Err(io::ErrorKind::NotSeekable.into()), File::try_clone);
         let file = file.context(|| format!("cannot read {}", self.name))?;
         let mut region = Region::default();
         region.append(&SharedFile::held(self.name.clone(), file, None), 0..self.written);
@@ -209,5 +228,26 @@ fn copy_permissions(old: &Path, new: &File) -> io::Result<()> {
         // A file system without modes refuses to change them.
         Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported) => Ok(()),
         result => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finished_files_keep_no_spare_blocks() {
+        let (folder, chunk) = (tempfile::tempdir().unwrap(), vec![7; 300_001]);
+        let paths = ["alone", "first", "last"].map(|name| folder.path().join(name));
+        let [alone, first, last] = paths.each_ref().map(|path| {
+            let mut output = Output::unsynced(path).unwrap();
+            (0..12).for_each(|_| output.write(&chunk).unwrap());
+            output
+        });
+        alone.finish().and_then(|()| last.finish_after(first)).unwrap();
+        for path in paths {
+            assert!(fs::read(&path).unwrap() == chunk.repeat(12));
+            assert!(fs::metadata(&path).unwrap().blocks() * 512 < 3_800_000);
+        }
     }
 }
