@@ -35,6 +35,8 @@ struct State<'a> {
 struct Lane {
     chunks: VecDeque<Buffer>,
     is_complete: bool,
+    /// Whether its thread is asleep.
+    is_waiting: bool,
 }
 
 impl State<'_> {
@@ -72,7 +74,9 @@ impl<'a> InOrder<'a> {
         // The first range never waits for later ones, which wait for it.
         let mut state = wait_while(&self.drained, state, |state| {
             let is_next = range == state.head && state.lane(range).chunks.is_empty();
-            state.waiting_bytes > self.limit && !is_next && !state.cancelled
+            let must_wait = state.waiting_bytes > self.limit && !is_next && !state.cancelled;
+            state.lane(range).is_waiting = must_wait;
+            must_wait
         });
         // The chunk written last is the likeliest to be in the cache.
         *chunk = state.spare.pop().unwrap_or_else(|| Buffer::with_capacity(capacity));
@@ -115,7 +119,9 @@ impl<'a> InOrder<'a> {
             } else {
                 break;
             }
-            if state.waiting_bytes <= self.limit || state.lanes.front().is_none_or(|lane| lane.chunks.is_empty()) {
+            // Waking every thread for room that one chunk fills would cost more than the chunk.
+            let is_head_stuck = state.lanes.front().is_some_and(|lane| lane.is_waiting && lane.chunks.is_empty());
+            if state.waiting_bytes <= self.limit - self.limit / 4 || is_head_stuck {
                 self.drained.notify_all();
             }
         }
