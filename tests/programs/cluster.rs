@@ -33,6 +33,17 @@ fn a_resumed_job_that_ends_before_a_host_is_up_still_cleans_it() {
 }
 
 #[test]
+fn a_host_that_clean_cannot_reach_is_named_and_the_next_job_cleans_it() {
+    let sandbox = with_hosts();
+    sandbox.ok(&format!("mr-jobtracker run -q in -o out --keep --host a {SSH}; mv ssh works"));
+    sandbox.write("ssh", "echo 'No route to host' >&2; exit 255");
+    let warning = sandbox.ok("mr-jobtracker clean --all 2>&1; test -n \"$(find hosts/a/tmp -mindepth 1)\"");
+    assert!(warning.contains("No route to host; the next job there removes"), "{warning}");
+    sandbox.ok(&format!("mv works ssh; mr-jobtracker run -q in -o again --host a {SSH}"));
+    assert_eq!(sandbox.ok("find hosts/a/tmp -mindepth 1"), "");
+}
+
+#[test]
 fn a_login_that_hangs_ends_with_the_job() {
     let sandbox = with_hosts();
     sandbox.ok("sed -i '1i [ $1 = frozen ] && echo $$ > login && exec sleep 600' ssh");
