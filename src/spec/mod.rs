@@ -3,6 +3,7 @@
 mod aggregate;
 mod hadoop;
 mod key;
+mod locale;
 mod table;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use aggregate::Aggregate;
 pub use hadoop::{FieldRange, JavaHash, KEY_END, KeyFields};
 pub use key::{Filter, Key, KeyEdge, KeyOptions, Order, Ranking};
+pub use locale::LocaleId;
 pub use table::{Column, Format, Table, plain_name};
 
 use crate::bail;
@@ -37,16 +39,6 @@ pub struct Spec {
     /// What goes on top of the records when they are written out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<Text>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LocaleId {
-    pub name: String,
-    /// Whether text is ordered as anything but its bytes.
-    pub collates: bool,
-    /// Differs between two machines on which the locale does.
-    pub fingerprint: String,
 }
 
 /// How a stream of bytes is cut into records.
