@@ -12,6 +12,7 @@ pub mod streaming;
 pub mod tasktracker;
 
 mod arguments;
+mod compression;
 mod keys;
 mod progress;
 mod records;

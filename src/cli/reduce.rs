@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::compression::CompressionFlags;
 use super::resources::{ResourceFlags, parse_fan_in};
+use crate::record::compressing;
 use crate::stage::command::{Command, Role};
 use crate::stage::reduce::{self, ReduceTask};
 use crate::sys::Result;
@@ -19,6 +21,8 @@ pub struct Flags {
     /// Write to FILE, which appears only when it is whole [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    compression: CompressionFlags,
     /// Take only this partition [default: each in turn]
     #[arg(long, value_name = "N")]
     partition: Option<u32>,
@@ -43,10 +47,12 @@ pub fn main(flags: Flags) -> Result<()> {
         return crate::stage::task::serve(file);
     }
     let resources = flags.resources.resources(flags.factor);
-    let mut output = Output::create(flags.output.as_deref().filter(|path| path.as_os_str() != "-"))?;
+    let path = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
+    let (compression, mut output) = (flags.compression.compression(path)?, Output::create(path)?);
     let _progress = flags.resources.scratch.progress(&resources, output.is_file());
     let reducer = flags.reducer.map(|script| Command::new(Role::Reducer, &script));
     let task = ReduceTask { spills: flags.spills, partition: flags.partition, reducer, partial: flags.partial };
-    reduce::run(&task, &resources, &mut output)?;
+    let limits = (resources.budget.threads, resources.budget.memory);
+    compressing(compression, limits, &mut output, |outlet| reduce::run(&task, &resources, outlet))?;
     output.finish()
 }

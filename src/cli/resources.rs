@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::progress::Progress;
-use crate::record::OutputCodec;
 use crate::sort::{Budget, Resources};
 use crate::spill::Compression;
 use crate::sys::scratch::Scratch;
@@ -83,21 +82,4 @@ pub fn parse_fan_in(text: &str) -> Result<usize, &'static str> {
 
 pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
     sizes::parse(text, 1).and_then(|size| if size > 0 { Ok(size) } else { Err("the size must not be zero") })
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Codec {
-    Gzip,
-    Zstd,
-    None,
-}
-
-impl From<Codec> for Option<OutputCodec> {
-    fn from(codec: Codec) -> Self {
-        match codec {
-            Codec::Gzip => Some(OutputCodec::Gzip),
-            Codec::Zstd => Some(OutputCodec::Zstd),
-            Codec::None => None,
-        }
-    }
 }

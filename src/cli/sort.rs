@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
 
+use super::compression::{Codec, CompressionFlags};
 use super::keys::KeyFlags;
-use super::resources::{Codec, ResourceFlags, parse_fan_in};
+use super::resources::{ResourceFlags, parse_fan_in};
 use crate::bail;
-use crate::record::{Input, OutputCodec, Reading, compressing};
+use crate::record::{Input, Reading, compressing};
 use crate::sort::{Disorder, Engine, Form, Resources};
 use crate::spec::{Aggregate, Fold, Key, KeyOptions, Order, Spec, Ties};
 use crate::spill::holding::Id;
@@ -29,6 +30,7 @@ use crate::sys::{Context, Error, Result, shown};
 #[command(name = "mr-sort", disable_help_flag = true)]
 #[command(mut_arg("human_numeric_sort", |flag| flag.short('h')), mut_arg("random_sort", |flag| flag.hide(false)))]
 #[command(group = clap::ArgGroup::new("checking").args(["check_aloud", "check_quietly", "check"]).multiple(true))]
+#[command(mut_group("checking", |group| group.conflicts_with_all(["compress", "compress_level"])))]
 #[command(after_help = "Example:\n  mr-sort -S 256M -k1,1 -k2,2n reads.bed.gz -o sorted.bed")]
 pub struct Flags {
     /// The files to read; none, or -, is standard input
@@ -103,9 +105,8 @@ struct ResultFlags {
     /// With --shuffle: the same N gives the same permutation
     #[arg(long, value_name = "N", requires = "shuffle")]
     seed: Option<u64>,
-    /// Compress the output [default: by -o's ending, .gz or .zst]
-    #[arg(long, value_name = "CODEC", conflicts_with = "checking")]
-    compress: Option<Codec>,
+    #[command(flatten)]
+    compression: CompressionFlags,
 }
 
 fn parse_is_quiet(how: &str) -> Result<bool, &'static str> {
@@ -137,8 +138,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
         bail!("-o was given two different files; give it one");
     }
     let path = flags.output.first().map(PathBuf::as_path);
-    let (codec, mut output) =
-        (flags.result.compress.map_or(path.and_then(OutputCodec::of_name), Codec::into), Output::create(path)?);
+    let (compression, mut output) = (flags.result.compression.compression(path)?, Output::create(path)?);
     let progress = flags.resources.scratch.progress(&resources, output.is_file());
     let sort = WholeSort {
         spec: &spec,
@@ -153,7 +153,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
         kept_spills: flags.keep_spills.as_deref(),
     };
     let (budget, mut reading_time) = (resources.budget, Duration::ZERO);
-    compressing(codec, (budget.threads, budget.memory), &mut output, |outlet| {
+    compressing(compression, (budget.threads, budget.memory), &mut output, |outlet| {
         sort.run(&resources, outlet).map(|time| reading_time = time)
     })?;
     output.finish()?;
@@ -165,7 +165,7 @@ impl Flags {
     /// Scripts that call `sort` expect the environment's locale, and their bytes left alone.
     fn behave_as_gnu_sort(&mut self) {
         self.no_decompress = true;
-        self.result.compress.get_or_insert(Codec::None);
+        self.result.compression.compress.get_or_insert(Codec::None);
         // Like any C program, GNU sort stays in the C locale if the environment's is not installed.
         let name = crate::sys::locale::name_in_environment();
         if self.keys.locale.is_none() && crate::key::Locale::identify(&name).is_ok() {

@@ -8,6 +8,7 @@ use super::journal::{Event, History, Journal};
 use super::settings::Settings;
 use crate::bail;
 use crate::cluster::message::{AttemptId, TaskId};
+use crate::record::OutputCodec;
 use crate::spec::Fold;
 use crate::stage::counter;
 use crate::stage::part::PartSum;
@@ -22,7 +23,8 @@ pub fn check_output(output: &Path, overwrites: bool) -> Result<()> {
         return Ok(());
     }
     let is_part = |name: &str| {
-        let number = name.strip_prefix("part-").map(|rest| rest.trim_end_matches(".gz").trim_end_matches(".zst"));
+        let stem = name.rsplit_once('.').filter(|_| OutputCodec::of_name(Path::new(name)).is_some());
+        let number = stem.map_or(name, |pair| pair.0).strip_prefix("part-");
         name == SUCCESS
             || number.is_some_and(|number| number.len() >= 5 && number.bytes().all(|byte| byte.is_ascii_digit()))
     };
@@ -99,7 +101,8 @@ impl<'a> Staging<'a> {
     }
 
     fn part(&self, number: u32) -> PathBuf {
-        self.parts().join(format!("part-{number:05}{}", self.settings.recipe.codec.map_or("", |codec| codec.suffix())))
+        let extension = self.settings.recipe.codec.map_or("", OutputCodec::extension);
+        self.parts().join(format!("part-{number:05}")).with_extension(extension)
     }
 
     /// Makes a file that a host can look for, to learn whether it sees this very folder. Returns its name.

@@ -21,8 +21,9 @@ impl Request {
         let (mapper, output) = (flag("mapper", &recipe.mapper), quoted(&self.output));
         let part = |number: u32| match recipe.codec {
             None => format!("> {output}/part-{number:05}"),
-            Some(OutputCodec::Gzip) => format!("| gzip > {output}/part-{number:05}.gz"),
-            Some(_) => format!("| zstd > {output}/part-{number:05}.zst"),
+            Some(codec) => {
+                format!("| {} > {output}/part-{number:05}.{}", compressor(codec, recipe.compress_level), codec.extension())
+            }
         };
         let header = recipe.reading.rule.flags();
         let records =
@@ -86,4 +87,16 @@ impl Request {
         line(format!("touch {output}/_SUCCESS; rm -r \"$work\""));
         Ok(script)
     }
+}
+
+/// The codec's own program, as a filter.
+fn compressor(codec: OutputCodec, level: Option<u8>) -> String {
+    let program = match codec {
+        OutputCodec::Gzip => "gzip",
+        OutputCodec::Bzip2 => "bzip2",
+        OutputCodec::Zstd if level > Some(19) => "zstd --ultra",
+        OutputCodec::Zstd => "zstd",
+        _ => codec.extension(),
+    };
+    level.map_or(program.to_owned(), |level| format!("{program} -{level}"))
 }

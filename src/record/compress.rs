@@ -3,11 +3,15 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
+use std::path::Path;
 use std::thread::{self, JoinHandle};
 
+use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 use serde::{Deserialize, Serialize};
 
 use super::BlockCodec;
+use crate::bail;
 use crate::sys::output::Outlet;
 use crate::sys::{Context, Result};
 
@@ -15,71 +19,137 @@ use crate::sys::{Context, Result};
 const BGZF_BLOCK: usize = 0xFF00;
 const PIECE: usize = 16 * BGZF_BLOCK;
 
-/// A piece, its result and a compressor.
-const MEMORY_PER_THREAD: usize = 4 << 20;
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum OutputCodec {
     /// As BGZF, which is gzip that tabix can index.
     Gzip,
     Zstd,
-    /// The rest are for Hadoop's jobs. This is one zlib stream.
-    Deflate,
     Bzip2,
+    Xz,
+    Lz4,
+    /// The last two are Hadoop's formats. This is one zlib stream.
+    Deflate,
     Blocks(BlockCodec),
 }
 
+/// The extensions that name each codec, with the usual one first.
+const EXTENSIONS: [(OutputCodec, &[&str]); 8] = [
+    (OutputCodec::Gzip, &["gz", "bgz", "bgzf", "gzip"]),
+    (OutputCodec::Zstd, &["zst", "zstd"]),
+    (OutputCodec::Bzip2, &["bz2", "bzip2"]),
+    (OutputCodec::Xz, &["xz"]),
+    (OutputCodec::Lz4, &["lz4"]),
+    (OutputCodec::Deflate, &["deflate"]),
+    (OutputCodec::Blocks(BlockCodec::Snappy), &["snappy"]),
+    (OutputCodec::Blocks(BlockCodec::Lz4), &["lz4"]),
+];
+
 impl OutputCodec {
-    pub fn suffix(self) -> &'static str {
+    pub fn extension(self) -> &'static str {
+        EXTENSIONS.iter().find(|pair| pair.0 == self).expect("every codec is listed").1[0]
+    }
+
+    /// The codec that a file's extension names, in any letter case.
+    pub fn of_name(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        let named = EXTENSIONS.iter().find(|pair| pair.1.iter().any(|known| extension.eq_ignore_ascii_case(known)));
+        named.map(|pair| pair.0)
+    }
+
+    /// The levels that it has, and its default.
+    fn levels(self) -> (RangeInclusive<u8>, u8) {
         match self {
-            Self::Gzip => ".gz",
-            Self::Zstd => ".zst",
-            Self::Deflate => ".deflate",
-            Self::Bzip2 => ".bz2",
-            Self::Blocks(BlockCodec::Snappy) => ".snappy",
-            Self::Blocks(BlockCodec::Lz4) => ".lz4",
+            Self::Gzip | Self::Deflate => (1..=9, 6),
+            Self::Zstd => (1..=22, 3),
+            Self::Bzip2 => (1..=9, 9),
+            Self::Xz => (0..=9, 6),
+            Self::Lz4 | Self::Blocks(_) => (1..=1, 1),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct OutputCompression {
+    codec: OutputCodec,
+    level: u8,
+}
+
+impl OutputCompression {
+    /// Gives none if there is no codec, and fails if that has no such level.
+    pub fn new(codec: Option<OutputCodec>, level: Option<u8>) -> Result<Option<Self>> {
+        let Some(codec) = codec else {
+            if level.is_some() {
+                bail!("--compress-level is given, but the output is not compressed; add --compress CODEC");
+            }
+            return Ok(None);
+        };
+        let (levels, default) = codec.levels();
+        let (level, extension) = (level.unwrap_or(default), codec.extension());
+        match (*levels.start(), *levels.end()) {
+            _ if levels.contains(&level) => Ok(Some(Self { codec, level })),
+            (1, 1) => bail!(".{extension} output has only one level; leave out --compress-level"),
+            (least, most) => bail!(".{extension} output has no level {level}; give --compress-level {least} to {most}"),
         }
     }
 
-    pub fn of_name(path: &std::path::Path) -> Option<Self> {
-        [Self::Gzip, Self::Zstd]
-            .into_iter()
-            .find(|codec| path.as_os_str().as_encoded_bytes().ends_with(codec.suffix().as_bytes()))
+    /// What a thread takes for a piece, its result and a compressor.
+    fn memory_per_thread(self) -> usize {
+        match (self.codec, self.level) {
+            (OutputCodec::Zstd, 13..) => 24 << 20,
+            (OutputCodec::Xz, _) | (OutputCodec::Zstd, 7..) => 16 << 20,
+            (OutputCodec::Bzip2, _) | (OutputCodec::Zstd, 4..) => 10 << 20,
+            _ => 4 << 20,
+        }
     }
 
     fn compress(self, piece: &[u8]) -> io::Result<Vec<u8>> {
-        let mut out = Vec::new();
-        match self {
-            Self::Gzip => piece.chunks(BGZF_BLOCK).try_for_each(|block| bgzf_block(block, &mut out)).map(|()| out),
-            Self::Deflate => {
-                // A flush ends on a byte and leaves the stream open, so the next piece can follow.
-                let mut encoder = flate2::write::DeflateEncoder::new(out, flate2::Compression::default());
-                encoder.write_all(piece).and_then(|()| encoder.flush()).map(|()| std::mem::take(encoder.get_mut()))
+        let (mut out, level) = (Vec::new(), u32::from(self.level));
+        match self.codec {
+            OutputCodec::Gzip => {
+                piece.chunks(BGZF_BLOCK).try_for_each(|block| bgzf_block(block, level, &mut out)).map(|()| out)
             }
-            Self::Bzip2 => {
-                let mut encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::new(4));
-                encoder.write_all(piece).and_then(|()| encoder.finish())
-            }
-            Self::Blocks(codec) => codec.compress(piece),
-            Self::Zstd => {
-                let mut compressor = zstd::bulk::Compressor::new(0)?;
+            OutputCodec::Zstd => {
+                let mut compressor = zstd::bulk::Compressor::new(self.level.into())?;
                 compressor.include_checksum(true)?;
                 compressor.compress(piece)
             }
+            OutputCodec::Bzip2 => {
+                let mut encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::new(level));
+                encoder.write_all(piece).and_then(|()| encoder.finish())
+            }
+            OutputCodec::Xz => {
+                let mut options = lzma_rust2::XzOptions::with_preset(level);
+                // A dictionary that is larger than a piece would only take memory.
+                options.lzma_options.dict_size = options.lzma_options.dict_size.min(PIECE.next_power_of_two() as u32);
+                let mut encoder = lzma_rust2::XzWriter::new(out, options)?;
+                encoder.write_all(piece).and_then(|()| encoder.finish())
+            }
+            OutputCodec::Lz4 => {
+                let frame = FrameInfo::new().block_size(BlockSize::Max256KB).content_checksum(true);
+                let mut encoder = FrameEncoder::with_frame_info(frame, out);
+                encoder.write_all(piece).and_then(|()| Ok(encoder.finish()?))
+            }
+            OutputCodec::Deflate => {
+                // A flush ends on a byte and leaves the stream open, so the next piece can follow.
+                let mut encoder = flate2::write::DeflateEncoder::new(out, flate2::Compression::new(level));
+                encoder.write_all(piece).and_then(|()| encoder.flush()).map(|()| std::mem::take(encoder.get_mut()))
+            }
+            OutputCodec::Blocks(codec) => codec.compress(piece),
         }
     }
 
     fn beginning(self) -> &'static [u8] {
-        if self == Self::Deflate { b"\x78\x9c" } else { b"" }
+        if self.codec == OutputCodec::Deflate { b"\x78\x9c" } else { b"" }
     }
 
     /// Both BGZF and deflate end in an empty block.
     fn ending(self, adler: u32) -> io::Result<Vec<u8>> {
         let mut out = Vec::new();
-        match self {
-            Self::Gzip => bgzf_block(&[], &mut out)?,
-            Self::Deflate => out.extend([3, 0].into_iter().chain(adler.to_be_bytes())),
+        match self.codec {
+            // Readers compare BGZF's end marker byte for byte, so its level is fixed.
+            OutputCodec::Gzip => bgzf_block(&[], 6, &mut out)?,
+            OutputCodec::Deflate => out.extend([3, 0].into_iter().chain(adler.to_be_bytes())),
             _ => {}
         }
         Ok(out)
@@ -87,30 +157,32 @@ impl OutputCodec {
 }
 
 /// A gzip member whose extra field `BC` has the member's length, less one.
-fn bgzf_block(block: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+fn bgzf_block(block: &[u8], level: u32, out: &mut Vec<u8>) -> io::Result<()> {
     let start = out.len();
     let header = flate2::GzBuilder::new().extra(*b"BC\x02\0\0\0").operating_system(255);
-    let mut member = header.write(&mut *out, flate2::Compression::default());
+    let mut member = header.write(&mut *out, flate2::Compression::new(level));
     member.write_all(block)?;
     member.finish()?;
     let len = u16::try_from(out.len() - start - 1).map_err(io::Error::other)?;
+    // Some readers expect no extra flags, where gzip would note the fastest or the best level.
+    out[start + 8] = 0;
     out[start + 16..start + 18].copy_from_slice(&len.to_le_bytes());
     Ok(())
 }
 
-/// Calls `fill` with an outlet that compresses into `outlet`, or with that itself if there is no `codec`. It takes as
+/// Calls `fill` with an outlet that compresses into `outlet`, or with that itself if there is no `compression`. It takes as
 /// many of `threads` as an eighth of `memory` allows.
 pub fn compressing(
-    codec: Option<OutputCodec>,
+    compression: Option<OutputCompression>,
     (threads, memory): (usize, usize),
     outlet: &mut dyn Outlet,
     fill: impl FnOnce(&mut dyn Outlet) -> Result<()>,
 ) -> Result<()> {
-    let Some(codec) = codec else { return fill(outlet) };
-    let threads = threads.min(memory / 8 / MEMORY_PER_THREAD).max(1);
-    outlet.write(codec.beginning())?;
+    let Some(compression) = compression else { return fill(outlet) };
+    let threads = threads.min(memory / 8 / compression.memory_per_thread()).max(1);
+    outlet.write(compression.beginning())?;
     let mut compressor = Compressor {
-        codec,
+        compression,
         threads,
         outlet,
         adler: adler2::Adler32::new(),
@@ -121,11 +193,11 @@ pub fn compressing(
     // Even an empty piece, so that an empty output is a valid file.
     compressor.start_piece()?;
     compressor.write_until(0)?;
-    compressor.outlet.write(&codec.ending(compressor.adler.checksum()).context(|| "cannot compress")?)
+    compressor.outlet.write(&compression.ending(compressor.adler.checksum()).context(|| "cannot compress")?)
 }
 
 struct Compressor<'a> {
-    codec: OutputCodec,
+    compression: OutputCompression,
     threads: usize,
     outlet: &'a mut dyn Outlet,
     piece: Vec<u8>,
@@ -136,12 +208,12 @@ struct Compressor<'a> {
 impl Compressor<'_> {
     fn start_piece(&mut self) -> Result<()> {
         self.write_until(self.threads - 1)?;
-        let (codec, piece) = (self.codec, std::mem::take(&mut self.piece));
-        if codec == OutputCodec::Deflate {
+        let (compression, piece) = (self.compression, std::mem::take(&mut self.piece));
+        if compression.codec == OutputCodec::Deflate {
             self.adler.write_slice(&piece);
         }
         self.working.push_back(
-            thread::Builder::new().spawn(move || codec.compress(&piece)).context(|| "cannot start a thread")?,
+            thread::Builder::new().spawn(move || compression.compress(&piece)).context(|| "cannot start a thread")?,
         );
         Ok(())
     }

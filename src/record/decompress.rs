@@ -1,13 +1,22 @@
-//! Knows compressed data by its signature, and reads every member of it.
+//! Recognises compressed data by its signature, and reads every member of it.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Cursor, Read};
+use std::path::Path;
 
+use byteorder::{ByteOrder, LE, ReadBytesExt};
+use bzip2::bufread::BzDecoder;
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 
 use super::BlockCodec;
+use super::peek::Peeking;
 
 /// How many bytes [`Codec::recognise`] wants.
 pub const SIGNATURE_LEN: usize = 10;
+
+const LZ4_FRAME: &[u8] = b"\x04\x22\x4D\x18";
+/// The format of `lz4 -l`, which has blocks of this size and no end mark.
+const LZ4_LEGACY: &[u8] = b"\x02\x21\x4C\x18";
+const LZ4_LEGACY_BLOCK: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Codec {
@@ -16,18 +25,36 @@ pub enum Codec {
     Bzip2,
     Xz,
     Lz4,
-    /// These two have no signature, and are read only for Hadoop's jobs.
+    /// Snappy's own framing format, which is not Hadoop's.
+    Snappy,
+    /// Hadoop writes these two. They have no signature, and are known by their file's extension.
     Zlib,
     Blocks(BlockCodec),
 }
 
 impl Codec {
+    /// Finds the codec of the file at `path`, and passes any skippable frames at its start.
+    pub fn detect(raw: &mut Peeking<impl Read>, path: &Path) -> io::Result<Option<Self>> {
+        let has_skipped = skip_skippable_frames(raw)?;
+        let start = raw.peek(SIGNATURE_LEN)?;
+        Ok(match (Self::recognise(start), Self::of_suffix(path), start) {
+            // Only zstd and LZ4 have skippable frames, and zstd's decoder reports whatever else follows one.
+            (codec, ..) if has_skipped && codec != Some(Self::Lz4) => Some(Self::Zstd).filter(|_| !start.is_empty()),
+            (Some(codec), ..) => Some(codec),
+            // A zlib header names deflate and is a multiple of 31. Hadoop's first block is shorter than 16 MiB.
+            (_, Some(Self::Zlib), &[0x78, flags, ..]) if u16::from_be_bytes([0x78, flags]) % 31 == 0 => {
+                Some(Self::Zlib)
+            }
+            (_, codec @ Some(Self::Blocks(_)), [0, ..]) => codec,
+            _ => None,
+        })
+    }
+
     pub fn recognise(start: &[u8]) -> Option<Self> {
         match start {
             // The method is always deflate, and the top flags are reserved.
             [0x1F, 0x8B, 8, 0..0x20, ..] => Some(Self::Gzip),
-            // pzstd starts with a skippable frame of four bytes.
-            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50, 0x2A, 0x4D, 0x18, 4, 0, 0, 0, ..] => Some(Self::Zstd),
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => Some(Self::Zstd),
             // "BZh9" could start a line of text, so the mark of a block or of the stream's end must follow.
             [b'B', b'Z', b'h', b'1'..=b'9', mark @ ..]
                 if mark.starts_with(b"1AY&SY") || mark.starts_with(b"\x17\x72\x45\x38\x50\x90") =>
@@ -35,13 +62,14 @@ impl Codec {
                 Some(Self::Bzip2)
             }
             [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            [0x04, 0x22, 0x4D, 0x18, ..] | [0x02, 0x21, 0x4C, 0x18, ..] => Some(Self::Lz4),
+            _ if start.starts_with(LZ4_FRAME) || start.starts_with(LZ4_LEGACY) => Some(Self::Lz4),
+            _ if start.starts_with(b"\xFF\x06\0\0sNaPpY") => Some(Self::Snappy),
             _ => None,
         }
     }
 
     /// Hadoop goes by a file's name, never by what is in it.
-    pub fn of_suffix(path: &std::path::Path) -> Option<Self> {
+    pub fn of_suffix(path: &Path) -> Option<Self> {
         Some(match path.extension()?.to_str()? {
             "gz" => Self::Gzip,
             "zst" => Self::Zstd,
@@ -61,17 +89,50 @@ impl Codec {
             Self::Xz => "xz",
             Self::Lz4 | Self::Blocks(BlockCodec::Lz4) => "lz4",
             Self::Zlib => "deflate",
-            Self::Blocks(BlockCodec::Snappy) => "snappy",
+            Self::Snappy | Self::Blocks(BlockCodec::Snappy) => "snappy",
         }
     }
 
-    pub fn decoder<'a>(self, raw: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
-        let raw = BufReader::with_capacity(64 << 10, raw);
+    /// The most memory that a decoder takes, going by the header of the first member.
+    pub fn decoder_memory(self, raw: &mut Peeking<impl Read>) -> io::Result<usize> {
+        const BUFFERS: usize = 256 << 10;
+        let start = raw.peek(64)?;
+        let window = match (self, start) {
+            (Self::Zstd, [_, _, _, _, flags, rest @ ..]) => zstd_window(*flags, rest).map(|size| size + BUFFERS),
+            // The LZMA2 filter in the first block's header has the ID 0x21, and one byte for its dictionary's size.
+            (Self::Xz, [_, _, _, _, _, _, _, _, _, _, _, _, block @ ..]) => block
+                .array_windows()
+                .find(|filter| matches!(filter, [0x21, 1, 0..=40]))
+                .map(|[_, _, bits]| usize::from(2 | bits & 1) << (bits / 2 + 11)),
+            (Self::Bzip2, [_, _, _, level, ..]) => Some(400_000 * usize::from(level & 0xF)),
+            (Self::Lz4, _) if start.starts_with(LZ4_LEGACY) => Some(2 * LZ4_LEGACY_BLOCK),
+            // A block as it is stored, and room for two that are decoded.
+            (Self::Lz4, [_, _, _, _, _, size, ..]) => Some(3 << (8 + 2 * (size >> 4 & 7))),
+            (Self::Blocks(_), _) => Some(2 * BUFFERS),
+            _ => None,
+        };
+        Ok(BUFFERS + window.unwrap_or(0))
+    }
+
+    pub fn decoder<'a>(self, raw: Peeking<impl Read + Send + 'a>) -> io::Result<Box<dyn Read + Send + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(Members {
                 current: Some(GzDecoder::new(raw)),
                 source: GzDecoder::get_mut,
                 next: |done| GzDecoder::new(done.into_inner()),
+                may_be_last: |member| !is_bgzf_data(member),
+            }),
+            Self::Zlib => Box::new(Members {
+                current: Some(ZlibDecoder::new(raw)),
+                source: ZlibDecoder::get_mut,
+                next: |done| ZlibDecoder::new(done.into_inner()),
+                may_be_last: |_| true,
+            }),
+            Self::Bzip2 => Box::new(Members {
+                current: Some(BzDecoder::new(raw)),
+                source: BzDecoder::get_mut,
+                next: |done| BzDecoder::new(done.into_inner()),
+                may_be_last: |_| true,
             }),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(raw)?;
@@ -79,25 +140,55 @@ impl Codec {
                 decoder.window_log_max(31)?;
                 Box::new(decoder)
             }
-            Self::Zlib => Box::new(Members {
-                current: Some(ZlibDecoder::new(raw)),
-                source: ZlibDecoder::get_mut,
-                next: |done| ZlibDecoder::new(done.into_inner()),
-            }),
             Self::Blocks(codec) => Box::new(codec.decoder(raw)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
+            Self::Snappy => Box::new(snap::read::FrameDecoder::new(raw)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new(raw, true)),
-            Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(raw))),
+            Self::Lz4 => Box::new(Lz4Frames {
+                decoder: lz4_flex::frame::FrameDecoder::new(raw),
+                is_in_frame: false,
+                legacy_block: None,
+            }),
         })
     }
 }
 
-/// Reads member after member, since `ZlibDecoder` stops at the first. `MultiGzDecoder` would refuse the zeros with
-/// which tapes and block devices pad a file. gzip allows those, and no member of either kind starts with one.
+/// The window of a zstd frame (RFC 8878, 3.1.1.1). That of a single segment is as large as its content.
+fn zstd_window(flags: u8, rest: &[u8]) -> Option<usize> {
+    if flags & 0x20 == 0 {
+        let (exponent, mantissa) = (rest.first()? >> 3, usize::from(rest.first()? & 7));
+        return Some((8 + mantissa) << (7 + exponent));
+    }
+    let (dictionary_len, size_len) = ([0, 1, 2, 4][usize::from(flags & 3)], 1 << (flags >> 6));
+    Some(LE::read_uint(rest.get(dictionary_len..dictionary_len + size_len)?, size_len).min(1 << 31) as usize)
+}
+
+/// Passes the frames in which zstd and LZ4 files may carry other data. Returns whether there were any.
+fn skip_skippable_frames(raw: &mut Peeking<impl Read>) -> io::Result<bool> {
+    let mut has_skipped = false;
+    while let [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] = raw.peek(4)? {
+        raw.consume(4);
+        let len = raw.read_u32::<LE>()?.into();
+        if io::copy(&mut raw.take(len), &mut io::sink())? < len {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        has_skipped = true;
+    }
+    Ok(has_skipped)
+}
+
+/// Whether a gzip member is a BGZF block other than the empty one, 28 bytes long, that ends every BGZF file.
+fn is_bgzf_data<R>(member: &GzDecoder<R>) -> bool {
+    let extra = member.header().and_then(|header| header.extra());
+    matches!(extra, Some(&[b'B', b'C', 2, 0, low, high, ..]) if u16::from_le_bytes([low, high]) != 27)
+}
+
+/// Reads member after member. The libraries' own readers of several members would refuse the zeros with which tapes
+/// and block devices pad a file. gzip and bzip2 allow those, and no member starts with one.
 struct Members<D, R> {
     current: Option<D>,
     source: fn(&mut D) -> &mut R,
     next: fn(D) -> D,
+    may_be_last: fn(&D) -> bool,
 }
 
 impl<D: Read, R: BufRead> Read for Members<D, R> {
@@ -112,23 +203,58 @@ impl<D: Read, R: BufRead> Read for Members<D, R> {
                 raw.consume(zeros);
             }
             let has_more = !raw.fill_buf()?.is_empty();
+            if !has_more && !(self.may_be_last)(member) {
+                return Err(io::Error::other("BGZF's end marker is missing"));
+            }
             self.current = self.current.take().filter(|_| has_more).map(self.next);
         }
         Ok(0)
     }
 }
 
-/// `FrameDecoder` reports an end after each frame.
-struct Lz4Frames<R: BufRead>(lz4_flex::frame::FrameDecoder<R>);
+/// Reads any mixture of LZ4's three kinds of frame. `FrameDecoder` refuses a skippable one, and anything after a
+/// legacy one.
+struct Lz4Frames<R: Read> {
+    decoder: lz4_flex::frame::FrameDecoder<Peeking<R>>,
+    is_in_frame: bool,
+    /// The latest block, while a legacy frame is being read.
+    legacy_block: Option<Cursor<Vec<u8>>>,
+}
 
-impl<R: BufRead> Read for Lz4Frames<R> {
+impl<R: Read> Read for Lz4Frames<R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         loop {
-            let exhausted = self.0.get_mut().fill_buf()?.is_empty();
-            match self.0.read(bytes)? {
-                0 if !exhausted && !bytes.is_empty() => {}
-                count => return Ok(count),
+            let count = match &mut self.legacy_block {
+                Some(block) => block.read(bytes)?,
+                None if self.is_in_frame => self.decoder.read(bytes)?,
+                None => 0,
+            };
+            if count > 0 || bytes.is_empty() {
+                return Ok(count);
+            }
+            let raw = self.decoder.get_mut();
+            skip_skippable_frames(raw)?;
+            let next = raw.peek(4)?;
+            match &mut self.legacy_block {
+                // The decoder fails here unless its last frame was whole.
+                _ if next.is_empty() => return self.decoder.read(bytes),
+                _ if next.starts_with(LZ4_LEGACY) => {
+                    raw.consume(4);
+                    self.legacy_block = Some(Cursor::default());
+                }
+                Some(block) if !next.starts_with(LZ4_FRAME) => *block = Cursor::new(read_legacy_block(raw)?),
+                _ => (self.legacy_block, self.is_in_frame) = (None, true),
             }
         }
     }
+}
+
+fn read_legacy_block(raw: &mut impl Read) -> io::Result<Vec<u8>> {
+    let len = raw.read_u32::<LE>()? as usize;
+    if len > lz4_flex::block::get_maximum_output_size(LZ4_LEGACY_BLOCK) {
+        return Err(io::Error::other("a block is too long"));
+    }
+    let mut stored = vec![0; len];
+    raw.read_exact(&mut stored)?;
+    lz4_flex::block::decompress(&stored, LZ4_LEGACY_BLOCK).map_err(io::Error::other)
 }

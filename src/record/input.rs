@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use rustix::fs::Access;
 
-use super::decompress::{Codec, SIGNATURE_LEN};
+use super::peek::Peeking;
 use super::split::FileRange;
+use super::{Codec, binary};
+use crate::bail;
 use crate::sys::counters::Counter;
 use crate::sys::error::cause;
 use crate::sys::region::changed;
@@ -99,23 +101,21 @@ impl Input {
             return Ok(Source { reader: Box::new(Counted { reader: source.reader, progress }), ..source });
         }
         let name = shown(self.path()).to_string();
-        let failed = || format!("cannot read {name}");
-        let mut raw = Counted { reader: self.open_raw(&name).context(failed)?, progress };
-        let mut start = Vec::new();
-        if decompress && !matches!(self, Self::Range(range) | Self::Piped(range) if range.start > 0) {
-            raw.by_ref().take(SIGNATURE_LEN as u64).read_to_end(&mut start).context(failed)?;
-            if start.len() < SIGNATURE_LEN {
-                // A terminal would be asked for its end twice.
-                raw.reader = Box::new(io::empty());
-            }
+        let raw = Counted { reader: self.open_raw(&name).context(|| format!("cannot read {name}"))?, progress };
+        if !decompress || matches!(self, Self::Range(range) | Self::Piped(range) if range.start > 0) {
+            return Ok(Source::plain(name, raw));
         }
-        let codec = Codec::recognise(&start);
-        let raw = io::Cursor::new(start).chain(raw);
-        let reader = match codec {
-            Some(codec) => codec.decoder(raw).context(failed)?,
-            None => Box::new(raw),
-        };
-        Ok(Source { codec, reader, ..Source::plain(name, io::empty()) })
+        let mut raw = Peeking::new(raw);
+        // Only a skippable frame can end too early.
+        let codec = Codec::detect(&mut raw, self.path()).map_err(|error| failure(&name, Some(Codec::Zstd), error))?;
+        let Some(codec) = codec else { return Ok(Source::plain(name, raw)) };
+        let source = Source::decompressing(name, codec, raw)?;
+        let mut text = Peeking::new(source.reader);
+        let start = text.peek(binary::SIGNATURE_LEN).map_err(|error| failure(&source.name, Some(codec), error))?;
+        if let Some(format) = binary::recognise(start) {
+            bail!("{}: the {} data holds {format}", source.name, codec.name());
+        }
+        Ok(Source { reader: Box::new(text), ..source })
     }
 
     /// Decompresses by the file's name. An empty file is empty whatever that is.
@@ -123,8 +123,7 @@ impl Input {
         let source = self.open(false, progress)?;
         let is_empty = matches!(self, Self::Range(range) | Self::Piped(range) if range.len() == 0);
         let Some(codec) = Codec::of_suffix(self.path()).filter(|_| !is_empty) else { return Ok(source) };
-        let reader = codec.decoder(source.reader).context(|| format!("cannot read {}", source.name))?;
-        Ok(Source { codec: Some(codec), reader, ..source })
+        Source::decompressing(source.name, codec, Peeking::new(source.reader))
     }
 
     fn open_raw(&self, name: &str) -> io::Result<Box<dyn Read + Send>> {
@@ -210,6 +209,8 @@ impl Read for Counted<'_> {
 pub struct Source<'a> {
     pub name: String,
     codec: Option<Codec>,
+    /// The most memory that its decompressor takes.
+    pub decoder_memory: usize,
     pub reader: Box<dyn Read + Send + 'a>,
     /// How many lines have been taken off its start.
     pub header_lines: u64,
@@ -223,7 +224,14 @@ impl<'a> Source<'a> {
     /// Bytes that are never taken for compressed data, such as a command's output.
     pub fn plain(name: impl ToString, reader: impl Read + Send + 'a) -> Self {
         let (name, reader) = (name.to_string(), Box::new(reader));
-        Self { name, codec: None, reader, header_lines: 0, line: None, ends_rows_in_cr: false }
+        Self { name, codec: None, decoder_memory: 0, reader, header_lines: 0, line: None, ends_rows_in_cr: false }
+    }
+
+    fn decompressing(name: String, codec: Codec, mut raw: Peeking<impl Read + Send + 'a>) -> Result<Self> {
+        let failed = || format!("cannot read {name}");
+        let decoder_memory = codec.decoder_memory(&mut raw).context(failed)?;
+        let reader = codec.decoder(raw).context(failed)?;
+        Ok(Self { codec: Some(codec), decoder_memory, reader, ..Self::plain(name, io::empty()) })
     }
 
     pub fn is_compressed(&self) -> bool {
@@ -231,16 +239,21 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn failure(&self, error: io::Error) -> Error {
-        let (name, ours) = (&self.name, error.get_ref().is_some_and(|inner| inner.is::<Error>()));
-        match self.codec {
-            Some(codec) if error.raw_os_error().is_none() && !ours => {
-                let fault = match error.kind() {
-                    io::ErrorKind::UnexpectedEof => "is truncated".to_owned(),
-                    _ => format!("is truncated or damaged ({})", cause(&error)),
-                };
-                Error::trouble(format!("{name}: the {} data {fault}; get a whole copy of the file", codec.name()))
-            }
-            _ => Error::io(format!("cannot read {name}"), error),
+        failure(&self.name, self.codec, error)
+    }
+}
+
+/// Blames the compressed data for an error that is neither the system's nor our own.
+fn failure(name: &str, codec: Option<Codec>, error: io::Error) -> Error {
+    let is_ours = error.get_ref().is_some_and(|inner| inner.is::<Error>());
+    match codec {
+        Some(codec) if error.raw_os_error().is_none() && !is_ours => {
+            let fault = match error.kind() {
+                io::ErrorKind::UnexpectedEof => "is truncated".to_owned(),
+                _ => format!("is truncated or damaged ({})", cause(&error)),
+            };
+            Error::trouble(format!("{name}: the {} data {fault}; get a whole copy of the file", codec.name()))
         }
+        _ => Error::io(format!("cannot read {name}"), error),
     }
 }

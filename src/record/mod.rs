@@ -1,5 +1,6 @@
 //! From inputs to whole records: opening, decompressing, framing, and planning splits. And compressing them again.
 
+mod binary;
 mod chunks;
 mod compress;
 mod decompress;
@@ -9,12 +10,13 @@ pub mod hadoop_lines;
 mod header;
 mod heading;
 mod input;
+mod peek;
 mod quotes;
 mod reading;
 pub mod split;
 
 pub use chunks::{Chunks, Origin};
-pub use compress::{OutputCodec, compressing};
+pub use compress::{OutputCodec, OutputCompression, compressing};
 pub use decompress::Codec;
 pub use framing::Scanner;
 pub use hadoop_blocks::BlockCodec;

@@ -13,7 +13,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::decompress::{Codec, SIGNATURE_LEN};
 use super::{Chunks, Input, Reading};
 use crate::bail;
 use crate::spec::Framing;
@@ -232,9 +231,9 @@ fn header_len(path: &Path, reading: &Reading) -> Result<u64> {
 /// The first range has all of the header.
 fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> {
     let whole = FileRange::whole(path)?;
-    let (file, len, mut signature) = (File::open(path)?, whole.len(), [0; SIGNATURE_LEN]);
-    let got = file.read_at(&mut signature, 0)?;
-    let size = if Codec::recognise(&signature[..got]).is_some() { len } else { size };
+    let (file, len) = (File::open(path)?, whole.len());
+    let is_compressed = len > size && Input::File(path.into()).open(true, &Counter::default())?.is_compressed();
+    let size = if is_compressed { len } else { size };
 
     let mut ranges = Vec::new();
     let mut start = 0;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::task::Recipe;
 use super::{Counting, counter};
-use crate::record::compressing;
+use crate::record::{OutputCompression, compressing};
 use crate::sort::Resources;
 use crate::sys::Result;
 use crate::sys::output::{Outlet, Output, copy_bytes};
@@ -54,7 +54,8 @@ pub fn write(
 ) -> Result<PartSum> {
     let (mut output, Resources { budget, counters, .. }) = (Output::synced(path)?, resources);
     let mut stored = Summing { outlet: Some(&mut output), sum: PartSum::default() };
-    compressing(recipe.codec, (budget.threads, budget.memory), &mut stored, |outlet| {
+    let compression = OutputCompression::new(recipe.codec, recipe.compress_level)?;
+    compressing(compression, (budget.threads, budget.memory), &mut stored, |outlet| {
         outlet.write(header)?;
         let mut counted = Counting::new(outlet, recipe.spec.output_framing());
         fill(&mut counted)?;

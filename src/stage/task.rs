@@ -44,6 +44,8 @@ pub struct Recipe {
     /// Each map's output is a part, unsorted.
     pub map_only: bool,
     pub codec: Option<OutputCodec>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compress_level: Option<u8>,
     pub dialect: Option<Dialect>,
     pub drops_empty_parts: bool,
 }

@@ -74,6 +74,7 @@ impl Translation {
             reducer: this.command_line(&reducer, &shipped)?,
             map_only: reduces == 0,
             codec: this.codec()?,
+            compress_level: None,
             dialect: Some(dialect),
             drops_empty_parts: flags.lazy_output,
         };

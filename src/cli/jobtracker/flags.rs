@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::bail;
+use crate::cli::compression::CompressionFlags;
 use crate::cli::keys::ShuffleFlags;
-use crate::cli::resources::{Codec, CompressWhen, parse_bytes};
+use crate::cli::resources::{CompressWhen, parse_bytes};
 use crate::cluster::hosts::{self, Host};
 use crate::job::settings::{Cluster, Conditions};
 use crate::job::submit::Request;
@@ -49,9 +50,8 @@ pub struct JobFlags {
     /// Set a variable for the commands; NAME alone passes on ours
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<OsString>,
-    /// Compress the parts
-    #[arg(long, value_name = "CODEC")]
-    compress: Option<Codec>,
+    #[command(flatten)]
+    compression: CompressionFlags,
     /// About how much input a map gets [default: a sixteenth, from 4M to 128M]
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
     split_size: Option<u64>,
@@ -154,7 +154,7 @@ impl JobFlags {
         let has_partitions = self.shuffle.partitions.is_some() || self.shuffle.cuts.is_some();
         let [mapper, combiner, reducer] =
             [&self.mapper, &self.combiner, &self.reducer].map(|command| command.as_ref().map(Text::new));
-        let codec = self.compress.and_then(Codec::into);
+        self.compression.compression(None)?;
         Ok(Request {
             inputs: self.inputs.clone(),
             ranges: None,
@@ -168,7 +168,8 @@ impl JobFlags {
                 map_only: self.map_only,
                 dialect: None,
                 drops_empty_parts: false,
-                codec,
+                codec: self.compression.codec(None),
+                compress_level: self.compression.compress_level,
             },
             has_partitions,
             total_order: self.total_order,
