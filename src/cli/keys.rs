@@ -99,6 +99,9 @@ fn rank_key(keys: &mut [Key], argument: &OsString) -> Result<()> {
         bail!("--key-order needs a key {number} that has no other way to compare; give it with -k, as in -k1,1");
     };
     let lines = std::fs::read(file.path()).context(|| format!("cannot read {}", shown(&file)))?;
+    if lines.len() > Ranking::LONGEST_FILE {
+        bail!("{} is longer than 4 GiB; give --key-order a list of just the values", shown(&file));
+    }
     (key.order, key.ranking) = (Order::Listed, Some(Ranking::parse(file, &lines)));
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::bail;
 use crate::key::{Batch, Entry};
 use crate::sort::{Engine, Form, Resources};
 use crate::spec::{Fold, Ties};
-use crate::spill::{self, BLOCK_SIZE, BlockCursor, Description, SpillSet};
+use crate::spill::{self, BLOCK_SIZE, BlockCursor, SpillSet};
 use crate::sys::Result;
 use crate::sys::bytes::Buffer;
 use crate::sys::region::Region;
@@ -58,8 +58,7 @@ impl<'a> Records<'a> {
         let segment = match set.spills() {
             [only] => only.whole(),
             _ => {
-                let description = Description { spec: set.spec().clone(), only_partition: None, holds: Vec::new() };
-                let merged = spill::write_to_scratch(&resources.scratch, "a scratch file", &description, |writer| {
+                let merged = spill::write_run_to_scratch(&resources.scratch, |writer| {
                     Engine::new(set.spec(), resources).merge(
                         set.segments(None)?,
                         Form::Blocks { size: BLOCK_SIZE },

@@ -11,7 +11,7 @@ use crate::cluster::message::{AttemptId, TaskId};
 use crate::record::OutputCodec;
 use crate::spec::Fold;
 use crate::stage::counter;
-use crate::stage::part::PartSum;
+use crate::sys::checksum::Checksum;
 use crate::sys::staged::{self, StagedFile};
 use crate::sys::{Context, Error, Result, cleanup, shown, stdio};
 
@@ -113,8 +113,8 @@ impl<'a> Staging<'a> {
             .map(|()| name)
     }
 
-    pub fn has_sound_part(&self, number: u32, sum: PartSum) -> bool {
-        File::open(self.part(number)).is_ok_and(|file| PartSum::of(file, None).is_ok_and(|found| found == sum))
+    pub fn has_sound_part(&self, number: u32, sum: Checksum) -> bool {
+        File::open(self.part(number)).is_ok_and(|file| Checksum::of(file, None).is_ok_and(|found| found == sum))
     }
 
     pub fn accept(&self, attempt: AttemptId) -> Result<()> {

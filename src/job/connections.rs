@@ -9,8 +9,8 @@ use super::server::Server;
 use crate::cluster::Place;
 use crate::cluster::launch::{Launcher, Tracker};
 use crate::cluster::message::{AttemptId, Ending, News, Order, Resource};
-use crate::stage::part::PartSum;
 use crate::stage::task::TaskResult;
+use crate::sys::checksum::Checksum;
 use crate::sys::output::Output;
 use crate::sys::text::Text;
 use crate::sys::threads::{lock, spawn};
@@ -108,7 +108,7 @@ impl Connections {
             let download = || {
                 let (tracker, mut file) = (server.tracker(host)?, Output::synced(&path)?);
                 let sum =
-                    PartSum::of(Download::new(Resource::Part(attempt), |get| tracker.link.get(get)), Some(&mut file))?;
+                    Checksum::of(Download::new(Resource::Part(attempt), |get| tracker.link.get(get)), Some(&mut file))?;
                 if Some(sum) == result.part { file.finish() } else { Err(Error::trouble("it arrived damaged")) }
             };
             let ending = download().map_or_else(

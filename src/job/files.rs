@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::bail;
 use crate::cluster::message::JobFile;
-use crate::stage::part::PartSum;
+use crate::sys::checksum::Checksum;
 use crate::sys::text::Text;
 use crate::sys::{Context, Result, shown, staged};
 
@@ -73,7 +73,7 @@ pub fn copy(files: &BTreeMap<PathBuf, PathBuf>, folder: &Path) -> Result<Vec<Job
             .and_then(|_| fs::File::open(&copy))
             .context(|| format!("cannot copy {}", shown(source)))?;
         let is_executable = file.metadata().is_ok_and(|status| status.permissions().mode() & 0o111 != 0);
-        Ok(JobFile { name: Text::new(name), is_executable, crc: PartSum::of(file, None)?.crc })
+        Ok(JobFile { name: Text::new(name), is_executable, crc: Checksum::of(file, None)?.crc })
     };
     files.iter().map(copy).collect()
 }

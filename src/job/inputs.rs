@@ -12,8 +12,8 @@ use crate::cluster::launch::{Launcher, Tracker};
 use crate::cluster::message::{Plan, PlannedSplit, Resource};
 use crate::record::split::{self, Split};
 use crate::record::{Header, Input, Reading};
-use crate::stage::part::PartSum;
 use crate::stage::sample::Sampler;
+use crate::sys::checksum::Checksum;
 use crate::sys::counters::Counter;
 use crate::sys::output::Output;
 use crate::sys::text::Text;
@@ -105,7 +105,7 @@ pub struct Inputs<'a> {
     places: Vec<Place>,
     hosts: DataHosts<'a>,
     /// The copy of each input that could be read only once.
-    pub saved: HashMap<PathBuf, PartSum>,
+    pub saved: HashMap<PathBuf, Checksum>,
 }
 
 impl<'a> Inputs<'a> {
@@ -138,7 +138,7 @@ impl<'a> Inputs<'a> {
         staged::create_parents(&path)?;
         let failed = || format!("cannot write {}", shown(&path));
         let mut copy = Output::stream(shown(&path), File::create(&path).context(failed)?);
-        let sum = PartSum::of(Input::from_argument(argument.into()).open(false, &progress)?.reader, Some(&mut copy))?;
+        let sum = Checksum::of(Input::from_argument(argument.into()).open(false, &progress)?.reader, Some(&mut copy))?;
         copy.finish()?;
         self.saved.insert(path.canonicalize().context(failed)?, sum);
         Ok(path)

@@ -22,7 +22,11 @@ impl Request {
         let part = |number: u32| match recipe.codec {
             None => format!("> {output}/part-{number:05}"),
             Some(codec) => {
-                format!("| {} > {output}/part-{number:05}.{}", compressor(codec, recipe.compress_level), codec.extension())
+                format!(
+                    "| {} > {output}/part-{number:05}.{}",
+                    compressor(codec, recipe.compress_level),
+                    codec.extension()
+                )
             }
         };
         let header = recipe.reading.rule.flags();

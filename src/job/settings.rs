@@ -13,7 +13,7 @@ use crate::sys::Result;
 use crate::sys::sizes::Memory;
 use crate::sys::text::Text;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Deserialize)]
 pub struct Versioned {

@@ -37,6 +37,11 @@ impl Budget {
         Self { memory, threads, fan_in: usize::MAX, spill_percent: 100, compression: Compression::IfHalved }
     }
 
+    /// What is left beside `held` bytes of other data. At least half stays, since a tiny budget makes too many runs.
+    pub(super) fn less(self, held: usize) -> Self {
+        Self { memory: self.memory - held.min(self.memory / 2), ..self }
+    }
+
     /// For all sort buffers together. The rest is for reading and spilling, then for merging what stays in memory.
     pub(super) fn sort_memory(&self) -> usize {
         (self.memory - self.memory / 8).max(self.buffer_size() * self.threads)

@@ -53,6 +53,6 @@ pub struct Engine<'a> {
 impl<'a> Engine<'a> {
     pub fn new(spec: &'a Spec, resources: &'a Resources) -> Self {
         let Resources { budget, scratch, counters } = resources;
-        Self { spec, layout: Layout::of(spec), budget: *budget, scratch, counters }
+        Self { spec, layout: Layout::of(spec), budget: budget.less(spec.shared_size()), scratch, counters }
     }
 }

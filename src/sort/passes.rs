@@ -3,7 +3,7 @@
 use super::buffer::SortedBuffer;
 use super::merge::Runs;
 use super::{Engine, Form};
-use crate::spill::{self, Description, Segment, SpillWriter};
+use crate::spill::{self, Segment, SpillWriter};
 use crate::sys::Result;
 use crate::sys::output::Outlet;
 
@@ -58,9 +58,8 @@ impl Engine<'_> {
 
     /// Writes a run to scratch from the blocks that `fill` gives, in the form that it is asked for.
     pub(super) fn write_run(&self, fill: impl FnOnce(Form, &mut SpillWriter) -> Result<()>) -> Result<Segment> {
-        let description = Description { spec: self.spec.clone(), only_partition: None, holds: Vec::new() };
         let form = Form::Blocks { size: self.budget.scratch_block_size() };
-        Ok(spill::write_to_scratch(self.scratch, "a scratch file", &description, |writer| fill(form, writer))?.whole())
+        Ok(spill::write_run_to_scratch(self.scratch, |writer| fill(form, writer))?.whole())
     }
 
     /// Writes one sorted buffer, on this thread.

@@ -1,14 +1,11 @@
 //! One sort key, and GNU sort's `-k` notation for it.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Ranking;
 use crate::bail;
-use crate::sys::text::{Text, without_bom};
 use crate::sys::{Result, shown};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,34 +24,6 @@ pub struct Key {
     /// With the order [`Order::KeyFields`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_fields: Option<super::KeyFields>,
-}
-
-/// The values that a key may have, and the order that they go in.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Ranking {
-    /// Where the list came from, for messages.
-    pub file: Text,
-    pub ranks: BTreeMap<Text, u32>,
-}
-
-impl Ranking {
-    /// From the first column of each line. It ends at a tab, or in a line without one, at a space.
-    pub fn parse(file: Text, lines: &[u8]) -> Self {
-        let lines = without_bom(lines).split(|byte| b"\r\n".contains(byte));
-        let values = lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).filter_map(|line| {
-            let separator = if line.contains(&b'\t') { b'\t' } else { b' ' };
-            line.split(move |&byte| byte == separator).next()
-        });
-        let mut ranks = BTreeMap::new();
-        values.zip(0..).for_each(|(value, rank)| _ = ranks.entry(Text::from_bytes(value.trim_ascii())).or_insert(rank));
-        Self { file, ranks }
-    }
-
-    /// Blanks around the key, which lead every field but the first unless there is a separator, do not count.
-    pub fn rank(&self, key: &[u8]) -> Option<u32> {
-        self.ranks.get(OsStr::from_bytes(key.trim_ascii())).copied()
-    }
 }
 
 /// The first or last byte of a key, counted from 1.

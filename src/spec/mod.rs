@@ -4,14 +4,16 @@ mod aggregate;
 mod hadoop;
 mod key;
 mod locale;
+mod ranking;
 mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::Aggregate;
 pub use hadoop::{FieldRange, JavaHash, KEY_END, KeyFields};
-pub use key::{Filter, Key, KeyEdge, KeyOptions, Order, Ranking};
+pub use key::{Filter, Key, KeyEdge, KeyOptions, Order};
 pub use locale::LocaleId;
+pub use ranking::Ranking;
 pub use table::{Column, Format, Table, plain_name};
 
 use crate::bail;
@@ -103,6 +105,12 @@ impl Spec {
 
     pub fn is_aggregated(&self) -> bool {
         matches!(self.fold, Fold::Aggregate(_))
+    }
+
+    /// The memory that the header and the lists of `--key-order` take. All clones of a spec share it.
+    pub fn shared_size(&self) -> usize {
+        let rankings = self.keys.iter().filter_map(|key| key.ranking.as_ref()).map(Ranking::size);
+        rankings.sum::<usize>() + self.header.as_ref().map_or(0, |header| header.bytes().len())
     }
 
     /// Whether keys are stretches of the record, read as in the C locale.

@@ -1,11 +1,21 @@
 //! The start of a data file: what the spill is, and how it is ordered.
 
+use std::io::{self, BufWriter, Write};
+use std::sync::Mutex;
+
 use byteorder::{ByteOrder, LE};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use twox_hash::XxHash3_64;
 
 use super::holding::Holding;
 use super::{VERSION, seal};
+use crate::bail;
 use crate::spec::Spec;
+use crate::sys::checksum::{Checksum, Summing};
+use crate::sys::output::Outlet;
+use crate::sys::threads::lock;
+use crate::sys::{Context, Result};
 
 pub const MAGIC: &[u8; 8] = b"MRKSPILL";
 pub const FIXED_LEN: usize = 28;
@@ -13,8 +23,8 @@ pub const LONGEST_DESCRIPTION: usize = 64 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Description {
-    pub spec: Spec,
+pub struct Description<S = Spec> {
+    pub spec: S,
     /// Set by a fetch, which leaves the other partitions behind.
     pub only_partition: Option<u32>,
     pub holds: Vec<Holding>,
@@ -22,8 +32,9 @@ pub struct Description {
 
 impl Description {
     pub(super) fn parse(json: &[u8]) -> Result<Self, String> {
-        let description: Self = serde_json::from_slice(json).map_err(|why| why.to_string())?;
-        description.spec.validate().map_err(|why| why.to_string())?;
+        let Description { spec, only_partition, holds } =
+            serde_json::from_slice(json).map_err(|why| why.to_string())?;
+        let description = Self { spec: parse_spec(spec)?, only_partition, holds };
         if description.only_partition.is_some_and(|only| only >= description.spec.partitions) {
             return Err("no such partition".into());
         }
@@ -41,15 +52,46 @@ pub struct Header {
     pub description: Description,
 }
 
-impl Header {
-    pub(super) fn encode(identity: u64, description: &Description) -> Vec<u8> {
-        let json = crate::sys::text::to_json(description).into_bytes();
-        let mut bytes = [&MAGIC[..], &[0; 16]].concat();
-        LE::write_u32_into(&[VERSION, json.len() as u32], &mut bytes[8..16]);
-        LE::write_u64(&mut bytes[16..], identity);
-        seal(&mut bytes, 0);
-        bytes.extend(json);
-        seal(&mut bytes, FIXED_LEN);
-        bytes
+/// Every spill of a map has the same spec, with its header and lists. So the latest is kept, and shared if it comes again.
+fn parse_spec(json: &RawValue) -> Result<Spec, String> {
+    static LATEST: Mutex<Option<(u64, Spec)>> = Mutex::new(None);
+    let (hash, mut latest) = (XxHash3_64::oneshot(json.get().as_bytes()), lock(&LATEST));
+    if let Some((_, spec)) = latest.as_ref().filter(|pair| pair.0 == hash) {
+        return Ok(spec.clone());
     }
+    let spec: Spec = serde_json::from_str(json.get()).map_err(|why| why.to_string())?;
+    spec.validate().map_err(|why| why.to_string())?;
+    Ok(latest.insert((hash, spec)).1.clone())
+}
+
+impl Header {
+    /// Returns its length. The description may be megabytes long, so it is measured first, and never held as JSON.
+    pub(super) fn write(identity: u64, description: &Description, outlet: &mut dyn Outlet) -> Result<u64> {
+        let (len, crc) = write_json(description, None)?;
+        if len > LONGEST_DESCRIPTION {
+            bail!(
+                "a spill's settings and its list of {} pieces of map output take more than 64 MiB; \
+                 shorten the --key-order list, or merge fewer spills at once",
+                description.holds.len()
+            );
+        }
+        let mut fixed = [&MAGIC[..], &[0; 16]].concat();
+        LE::write_u32_into(&[VERSION, len as u32], &mut fixed[8..16]);
+        LE::write_u64(&mut fixed[16..], identity);
+        seal(&mut fixed, 0);
+        outlet.write(&fixed)?;
+        write_json(description, Some(outlet))?;
+        outlet.write(&crc.to_le_bytes())?;
+        Ok((FIXED_LEN + len + 4) as u64)
+    }
+}
+
+/// Returns the length and the checksum of the JSON.
+fn write_json(description: &Description, outlet: Option<&mut dyn Outlet>) -> Result<(usize, u32)> {
+    let mut summing = Summing { outlet, sum: Checksum::default() };
+    let mut writer = BufWriter::with_capacity(64 << 10, &mut summing);
+    let written =
+        serde_json::to_writer(&mut writer, description).map_err(io::Error::from).and_then(|()| writer.flush());
+    drop(writer);
+    written.context(|| "cannot write a spill").map(|()| (summing.sum.len as usize, summing.sum.crc))
 }

@@ -18,8 +18,8 @@ pub const HEADER_LEN: u64 = 20;
 pub const FOOTER_LEN: u64 = 20;
 pub const FOREIGN: &str = "belongs to another spill";
 
-pub fn header(identity: u64) -> Vec<u8> {
-    [&MAGIC[..], &VERSION.to_le_bytes(), &identity.to_le_bytes()].concat()
+fn header(version: u32, identity: u64) -> Vec<u8> {
+    [&MAGIC[..], &version.to_le_bytes(), &identity.to_le_bytes()].concat()
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,7 +71,8 @@ impl IndexFile {
         if footer_start < HEADER_LEN || !passes_checksum(&bytes)? {
             return Ok(Err("is damaged or cut short"));
         }
-        if bytes_at(&bytes, 0, HEADER_LEN as usize)? != header(identity) {
+        let found = bytes_at(&bytes, 0, HEADER_LEN as usize)?;
+        if !(1..=VERSION).any(|version| found == header(version, identity)) {
             return Ok(Err(FOREIGN));
         }
         let footer = bytes_at(&bytes, footer_start, 16)?;
@@ -187,7 +188,7 @@ pub(super) struct IndexWriter<'a> {
 
 impl<'a> IndexWriter<'a> {
     pub fn new(store: &'a mut dyn Store, identity: u64) -> Self {
-        Self { store, pending: header(identity), crc: crc32fast::Hasher::new() }
+        Self { store, pending: header(VERSION, identity), crc: crc32fast::Hasher::new() }
     }
 
     pub fn add_block(&mut self, offset: u64, header: &[u8]) -> Result<()> {

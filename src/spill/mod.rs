@@ -30,14 +30,15 @@ pub use reader::{Item, SpillReader};
 pub use remains::{Flaw, Listing, Remains};
 pub use scan::Place;
 pub use set::{SpillSet, open_all};
-pub use writer::{SpillFiles, SpillWriter, write_to_scratch};
+pub use writer::{SpillFiles, SpillWriter, write_run_to_scratch, write_to_scratch};
 
 use std::io::Read;
 
 use crate::sys::region::Region;
 use crate::sys::{Context, Error, Result};
 
-const VERSION: u32 = 1;
+/// The version that is written. Each one only adds to the description, so the same code reads all earlier ones.
+const VERSION: u32 = 2;
 
 /// The size at which the stages close a block.
 pub const BLOCK_SIZE: usize = 64 << 10;

@@ -36,7 +36,9 @@ impl Export {
         let mut export = Self::default();
         for spill in spills {
             let description = Description { only_partition: Some(partition), ..spill.description.clone() };
-            export.0.push(Piece::Bytes(Header::encode(0, &description)));
+            let mut header = Vec::new();
+            Header::write(0, &description, &mut header)?;
+            export.0.push(Piece::Bytes(header));
             export.add_blocks(spill, partition)?;
         }
         Ok(export)

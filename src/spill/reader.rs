@@ -99,7 +99,7 @@ impl<R: Read> SpillReader<R> {
             return Err(self.damage("the header is damaged"));
         }
         let (version, json_len) = (LE::read_u32(&self.window[8..]), LE::read_u32(&self.window[12..]) as usize);
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             bail!("{}: the spill has format version {version}, which this mrkit cannot read; upgrade it", self.name);
         }
         let len = header::FIXED_LEN + json_len + 4;

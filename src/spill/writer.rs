@@ -9,6 +9,7 @@ use super::header::{self, Description, Header};
 use super::index::{self, IndexWriter};
 use super::{Spill, folder};
 use crate::bail;
+use crate::spec::Spec;
 use crate::sys::output::{Outlet, Output, Store};
 use crate::sys::scratch::Scratch;
 use crate::sys::{Result, shown};
@@ -30,13 +31,9 @@ impl SpillWriter<'_> {
         fill: impl FnOnce(&mut SpillWriter) -> Result<()>,
     ) -> Result<()> {
         let identity = super::holding::Id::random().0;
-        let header = Header::encode(identity, description);
-        if header.len() > header::LONGEST_DESCRIPTION {
-            bail!("one spill cannot hold {} pieces of map output; merge fewer at once", description.holds.len());
-        }
-        data.write(&header)?;
+        let header_len = Header::write(identity, description, data)?;
         let index = index.map(|store| IndexWriter::new(store, identity));
-        let mut writer = SpillWriter { data, index, offset: header.len() as u64, totals: Totals::default() };
+        let mut writer = SpillWriter { data, index, offset: header_len, totals: Totals::default() };
         fill(&mut writer)?;
         let end = writer.totals.end_mark();
         writer.data.write(&end)?;
@@ -62,6 +59,12 @@ impl Outlet for SpillWriter<'_> {
         }
         self.data.write(blocks)
     }
+}
+
+/// For a run that this process reads back. It knows the spec, so the run does not store a copy.
+pub fn write_run_to_scratch(scratch: &Scratch, fill: impl FnOnce(&mut SpillWriter) -> Result<()>) -> Result<Spill> {
+    let description = Description { spec: Spec::plain(), only_partition: None, holds: Vec::new() };
+    write_to_scratch(scratch, "a scratch file", &description, fill)
 }
 
 pub fn write_to_scratch(

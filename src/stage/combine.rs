@@ -15,7 +15,7 @@ use crate::key::{Batch, Entry};
 use crate::record::{Chunks, Source};
 use crate::sort::{Engine, Sorter};
 use crate::spec::{Fold, JavaHash, Partitioner, Spec, Ties};
-use crate::spill::{self, Description, SpillReader, Step};
+use crate::spill::{self, SpillReader, Step};
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Counters;
 use crate::sys::error::excerpt;
@@ -43,8 +43,7 @@ pub fn combine(
         return combine_run(engine, combiner, produce, blocks);
     }
     // Hadoop's may write any key, so it runs for each partition, and its output stays there.
-    let description = Description { spec: engine.spec.clone(), only_partition: None, holds: Vec::new() };
-    let run = spill::write_to_scratch(engine.scratch, "a scratch file", &description, |writer| produce(writer))?;
+    let run = spill::write_run_to_scratch(engine.scratch, |writer| produce(writer))?;
     run.partitions().try_for_each(|row| {
         let partition = row?.partition;
         let spec = Spec { partitioner: Partitioner::Java(JavaHash::Kept(partition)), ..engine.spec.clone() };

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::command::{Command, Dialect, Role};
 use super::map::{self, MapSource};
 use super::merge::{self, MergeTask};
-use super::part::{self, PartSum};
+use super::part;
 use super::usage::{Meter, Usage};
 use super::{counter, reduce};
 use crate::record::split::Split;
@@ -21,6 +21,7 @@ use crate::record::{Input, OutputCodec, Reading};
 use crate::sort::{Budget, Engine, Resources};
 use crate::spec::{Fold, Spec};
 use crate::spill::{Compression, PackedSegment, SpillSet};
+use crate::sys::checksum::Checksum;
 use crate::sys::counters::{Counters, PIPE_ACTIVITY};
 use crate::sys::output::Outlet;
 use crate::sys::region::SharedFile;
@@ -134,7 +135,7 @@ pub struct TaskResult {
     pub digest: u64,
     /// Whether any of a map's records had every field that the spec names.
     pub has_key_fields: bool,
-    pub part: Option<PartSum>,
+    pub part: Option<Checksum>,
     pub usage: Usage,
 }
 

@@ -3,6 +3,7 @@
 mod allocator;
 pub mod behind;
 pub mod bytes;
+pub mod checksum;
 pub mod cleanup;
 pub mod command;
 pub mod counters;

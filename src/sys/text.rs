@@ -3,24 +3,40 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 
-/// Any bytes. In JSON they are a string, with `%XX` for `%` and for what is not printable ASCII.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", from = "String")]
-pub struct Text(OsString);
+/// Any bytes. Clones share them, since a header may be megabytes long. In JSON they are [`PercentEncoded`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "String")]
+pub struct Text(Arc<OsString>);
+
+/// Serialises as a string, with `%XX` for `%` and for what is not printable ASCII.
+pub struct PercentEncoded<'a>(pub &'a [u8]);
+
+impl Serialize for PercentEncoded<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&percent_encode(self.0, ESCAPED))
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        PercentEncoded(self.bytes()).serialize(serializer)
+    }
+}
 
 impl Text {
     pub fn new(text: impl Into<OsString>) -> Self {
-        Self(text.into())
+        Self(Arc::new(text.into()))
     }
 
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Self {
-        Self(OsString::from_vec(bytes.into()))
+        Self::new(OsString::from_vec(bytes.into()))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -28,25 +44,13 @@ impl Text {
     }
 
     pub fn path(&self) -> &Path {
-        Path::new(&self.0)
+        Path::new(self)
     }
 }
 
 impl AsRef<OsStr> for Text {
     fn as_ref(&self) -> &OsStr {
         &self.0
-    }
-}
-
-impl std::borrow::Borrow<OsStr> for Text {
-    fn borrow(&self) -> &OsStr {
-        &self.0
-    }
-}
-
-impl From<Text> for String {
-    fn from(text: Text) -> Self {
-        percent_encode(text.bytes(), ESCAPED).to_string()
     }
 }
 

@@ -115,7 +115,7 @@ fn words(numbers: &[usize]) -> Vec<u8> {
 
 fn description_of<'a>(file: &mut &'a [u8]) -> &'a [u8] {
     let mut header = checked(file, 24);
-    assert_eq!((take(&mut header, 8), number(&mut header, 4)), (&b"MRKSPILL"[..], 1));
+    assert!(matches!((take(&mut header, 8), number(&mut header, 4)), (b"MRKSPILL", 1 | 2)));
     checked(file, number(&mut header, 4))
 }
 
