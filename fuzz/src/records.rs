@@ -1,28 +1,28 @@
 //! A line of settings, then an input: finding its header, framing its records and encoding their keys.
 //!
-//! The line has words such as `csv`, `t;`, `k2,2n`, `bNAME:n`, `h2`, `p#`, `s` and `r`, after `mr-sort`'s flags.
+//! The line has words such as `csv`, `t;`, `k2,2n`, `bNAME:n`, `h2`, `p#`, `c#`, `e\`, `s` and `r`, after `mr-sort`'s flags.
 
 use std::fs;
 
 use mrkit::key::{Batch, Encoder, Layout, Position};
-use mrkit::record::{Chunks, HeaderRule, Input, Reading};
+use mrkit::record::{Chunks, HeaderRule, Input, Reading, RowOptions};
 use mrkit::spec::{Column, Format, Framing, Key, KeyOptions, Spec, Table, Ties};
 use mrkit::sys::bytes::Buffer;
-use mrkit::sys::counters::Counter;
+use mrkit::sys::counters::Counters;
 use mrkit::sys::text::Text;
 use mrkit::sys::{Error, Result};
 
 pub fn encode(input: &[u8]) -> Result<()> {
     let (words, records) = input.split_at(input.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
-    let (mut spec, rule) = settings(&String::from_utf8_lossy(words))?;
+    let (mut spec, rule, options) = settings(&String::from_utf8_lossy(words))?;
     let path = crate::folder().join("input");
     fs::write(&path, records).unwrap();
 
-    let (mut reading, mut inputs, progress) = (Reading::new(&spec, rule), [Input::File(path)], Counter::default());
+    let (mut reading, mut inputs, counters) = (Reading::new(&spec, rule, options), [Input::File(path)], Counters::default());
     // The decompressors are not ours.
     reading.keeps_compressed = true;
     reading.settle(&mut spec, &mut inputs, false)?;
-    let (mut chunks, mut chunk) = (Chunks::of_inputs(&reading, &inputs, &progress), Buffer::default());
+    let (mut chunks, mut chunk) = (Chunks::of_inputs(&reading, &inputs, &counters), Buffer::default());
     while chunks.next(&mut chunk, 100)? {
         let rendered = encode_and_render(&spec, &chunk)?;
         // A table loses its empty rows.
@@ -43,9 +43,10 @@ fn encode_and_render(spec: &Spec, chunk: &Buffer) -> Result<Buffer> {
     Ok(rendered)
 }
 
-fn settings(line: &str) -> Result<(Spec, HeaderRule)> {
+fn settings(line: &str) -> Result<(Spec, HeaderRule, RowOptions)> {
     let (mut spec, mut rule, mut words) = (Spec::plain(), HeaderRule::default(), line.split_whitespace());
-    let table = |format| Some(Table { format, columns: Vec::new(), width: None });
+    let table = |format| Some(Table::new(format));
+    let mut options = RowOptions::default();
     match words.next() {
         Some("csv") => spec.table = table(Format::Csv),
         Some("tsv") => spec.table = table(Format::Tsv),
@@ -68,6 +69,8 @@ fn settings(line: &str) -> Result<(Spec, HeaderRule)> {
             }
             ("h", _) => rule.lines = value.parse().ok(),
             ("p", _) => rule.prefixes.push(Text::new(value)),
+            ("c", _) if !value.is_empty() => options.comment = Some(Text::new(value)),
+            ("e", Some(Table { format: Format::Csv | Format::Tsv, .. })) => options.escape = value.bytes().next(),
             ("s", _) if !spec.keys.is_empty() => spec.ties = Ties::InputOrder,
             ("r", _) => spec.ties = Ties::ReversedRecord,
             _ => {}
@@ -76,5 +79,5 @@ fn settings(line: &str) -> Result<(Spec, HeaderRule)> {
     if spec.table.is_some() && spec.keys.is_empty() {
         return Err(Error::trouble("a table needs a key"));
     }
-    spec.validate().map(|()| (spec, rule))
+    spec.validate().map(|()| (spec, rule, options))
 }

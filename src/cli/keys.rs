@@ -89,13 +89,14 @@ fn parse_order_letter(word: &str) -> Result<char, &'static str> {
 }
 
 /// Applies one `--key-order N:FILE`.
-fn rank_key(keys: &mut [Key], argument: &OsString) -> Result<()> {
+fn rank_key(spec: &Spec, keys: &mut [Key], argument: &OsString) -> Result<()> {
     let mut halves = argument.as_bytes().splitn(2, |&byte| byte == b':');
     let number = halves.next().and_then(|digits| str::from_utf8(digits).ok()?.parse::<usize>().ok());
     let Some((number, file)) = number.zip(halves.next().map(Text::from_bytes)) else {
         bail!("cannot use --key-order {}; write N:FILE, as in 1:genome.fai", shown(argument));
     };
-    let Some(key) = keys.get_mut(number.wrapping_sub(1)).filter(|key| key.is_verbatim()) else {
+    let Some(key) = keys.get_mut(number.wrapping_sub(1)).filter(|key| key.is_verbatim() && !spec.is_whole_row(key))
+    else {
         bail!("--key-order needs a key {number} that has no other way to compare; give it with -k, as in -k1,1");
     };
     let lines = std::fs::read(file.path()).context(|| format!("cannot read {}", shown(&file)))?;
@@ -121,6 +122,18 @@ fn numbered_key(spec: &mut Spec, text: &str, global: &KeyOptions) -> Result<Key>
     Ok(key)
 }
 
+/// The key when none is given.
+enum DefaultKey {
+    WholeLine,
+    FirstField,
+    AllCells,
+}
+
+fn all_cells_key(spec: &mut Spec, global: &KeyOptions) -> Result<Key> {
+    let field = spec.table.as_mut().map_or(1, |table| table.field(Column::whole_row()));
+    Key::parse(&format!("{field},{field}"), global)
+}
+
 /// A field by its number, or in a table by its name too.
 fn field_named(spec: &mut Spec, name: &str) -> Result<usize> {
     match (&mut spec.table, name.parse::<u32>()) {
@@ -135,27 +148,39 @@ impl KeyFlags {
         !(self.key.is_empty() && self.by.is_empty())
     }
 
-    /// As in GNU sort: fields are led by blanks, and the default key is the whole record.
+    /// As in GNU sort: fields are led by blanks, and the default key is the whole record, or all the cells of a row.
     pub fn sort_spec(&self) -> Result<Spec> {
-        let whole = if self.records.table().is_some() { "1,1" } else { "1" };
-        self.spec(None, self.global_options().changes_comparison().then_some(whole))
+        let global = self.global_options();
+        let default_key = match self.records.has_cells() {
+            // A number is read from the start of a record.
+            true if global.reads_value() => Some(DefaultKey::FirstField),
+            true => Some(DefaultKey::AllCells),
+            false => global.changes_comparison().then_some(DefaultKey::WholeLine),
+        };
+        self.spec(None, default_key)
     }
 
     /// As in MapReduce: fields end at tabs, and the default key is the first.
     pub fn stage_spec(&self) -> Result<Spec> {
-        let spec = self.spec(Some(b'\t'), Some("1,1"))?;
+        let spec = self.spec(Some(b'\t'), Some(DefaultKey::FirstField))?;
         if spec.keys.iter().any(|key| matches!(key.order, Order::Random(_))) {
             bail!("a random order would differ from map to map; use mr-sort for -R");
         }
         Ok(spec)
     }
 
-    fn spec(&self, default_separator: Option<u8>, default_key: Option<&str>) -> Result<Spec> {
+    fn spec(&self, default_separator: Option<u8>, default_key: Option<DefaultKey>) -> Result<Spec> {
         let (global, table) = (self.global_options(), self.records.table());
         let separator = self.separator()?.or(default_separator.filter(|_| table.is_none()));
         let mut spec = Spec { framing: self.records.framing(), separator, table, ..Spec::plain() };
         let mut keys = Vec::new();
-        for text in self.key.iter().map(String::as_str).chain(default_key.filter(|_| !self.has_keys())) {
+        match default_key.filter(|_| !self.has_keys()) {
+            Some(DefaultKey::WholeLine) => keys.push(numbered_key(&mut spec, "1", &global)?),
+            Some(DefaultKey::FirstField) => keys.push(numbered_key(&mut spec, "1,1", &global)?),
+            Some(DefaultKey::AllCells) => keys.push(all_cells_key(&mut spec, &global)?),
+            None => {}
+        }
+        for text in &self.key {
             keys.push(numbered_key(&mut spec, text, &global)?);
         }
         for text in &self.by {
@@ -164,7 +189,7 @@ impl KeyFlags {
             let field = field_named(&mut spec, name)?;
             keys.push(Key::parse(&format!("{field}{letters},{field}"), &global)?);
         }
-        self.key_order.iter().try_for_each(|argument| rank_key(&mut keys, argument))?;
+        self.key_order.iter().try_for_each(|argument| rank_key(&spec, &mut keys, argument))?;
         let ties = match self.reverse {
             // Without keys, records that tie are the same bytes.
             _ if (self.stable || self.unique) && !keys.is_empty() => Ties::InputOrder,
@@ -236,7 +261,8 @@ pub struct ShuffleFlags {
 }
 
 impl ShuffleFlags {
-    pub fn spec(&self) -> Result<Spec> {
+    /// `combines` says that there is a combiner.
+    pub fn spec(&self, combines: bool) -> Result<Spec> {
         let keys = self.partition_keys.unwrap_or(1);
         let mut spec = Spec {
             partitions: self.partitions.unwrap_or(1),
@@ -251,6 +277,13 @@ impl ShuffleFlags {
             (spec.fold, spec.ties) = (Fold::Aggregate(aggregates), Ties::Record);
         }
         spec.validate()?;
+        // Rows with the same first cell go by their other cells, as in mr-sort, unless they are one group's values.
+        let global = self.keys.global_options();
+        let has_plain_ties = spec.ties != Ties::InputOrder && spec.fold == Fold::None && !combines;
+        if self.keys.records.has_cells() && !self.keys.has_keys() && has_plain_ties && !global.reads_value() {
+            let key = all_cells_key(&mut spec, &global)?;
+            spec.keys.push(key);
+        }
         if let Some(path) = &self.cuts {
             let file = std::fs::read(path).context(|| format!("cannot read {}", shown(path)))?;
             let cuts = cuts::parse(&spec, keys, &shown(path).to_string(), &file)?;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::keys::ShuffleFlags;
+use super::records::report_dropped_lines;
 use super::resources::ResourceFlags;
 use crate::record::Input;
 use crate::record::split::{self, Split};
@@ -58,9 +59,10 @@ pub fn main(flags: Flags) -> Result<()> {
     if let Some(file) = &flags.task {
         return crate::stage::task::serve(file);
     }
-    let mut spec = flags.shuffle.spec()?;
+    let mut spec = flags.shuffle.spec(flags.combiner.is_some())?;
     let mut inputs = flags.split.as_ref().map_or_else(|| inputs(flags.inputs), |split| Ok(split.inputs()))?;
     let mut reading = flags.shuffle.keys.records.reading(&spec);
+    flags.split.iter().for_each(|split| reading.follow_plan(split.framing));
     reading.settle(&mut spec, &mut inputs, flags.mapper.is_some())?;
     let source = MapSource {
         inputs,
@@ -71,8 +73,11 @@ pub fn main(flags: Flags) -> Result<()> {
     let combiner = flags.combiner.map(|script| Command::new(Role::Combiner, script));
     let mut resources = flags.resources.resources(None);
     resources.budget.spill_percent = flags.spill_percent;
-    let _progress = flags.resources.scratch.progress(&resources, true);
-    map::run(&source, &spec, combiner.as_ref(), &flags.output.unwrap_or_default(), &resources).map(drop)
+    let progress = flags.resources.scratch.progress(&resources, true);
+    map::run(&source, &spec, combiner.as_ref(), &flags.output.unwrap_or_default(), &resources)?;
+    drop(progress);
+    report_dropped_lines("mr-map-spill", &resources.counters);
+    Ok(())
 }
 
 /// A folder stands for the files in it.

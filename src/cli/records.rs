@@ -1,14 +1,21 @@
 //! The flags that say what the records of an input are, and what stands above them.
 
 use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 
-use crate::record::{HeaderRule, Reading};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use super::resources::parse_bytes;
+use crate::record::{DROPPED_COMMENTS, DROPPED_HEADERS, HeaderRule, LONGEST_RECORD, Reading, RowOptions};
 use crate::spec::{Format, Framing, Spec, Table};
+use crate::sys::counters::Counters;
 use crate::sys::text::Text;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Records")]
 #[command(group = clap::ArgGroup::new("format").args(["csv", "tsv", "jsonl"]).conflicts_with("zero_terminated"))]
+#[command(group = clap::ArgGroup::new("cells").args(["csv", "tsv"]))]
 pub struct RecordFlags {
     /// Records are the rows of a table with a header; quotes may hold separators and newlines
     #[arg(long)]
@@ -25,13 +32,56 @@ pub struct RecordFlags {
     /// The first N lines of each input are a header, which stays on top [alone: 1]
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     header: Option<u64>,
-    /// So are leading lines that start with TEXT
+    /// Treat leading lines that start with TEXT as header lines
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     header_prefix: Vec<OsString>,
+    /// Lines that start with PREFIX are comments: leading ones stay on top, and later ones are left out and counted
+    #[arg(long, value_name = "PREFIX", allow_hyphen_values = true)]
+    #[arg(value_parser = OsStringValueParser::new().try_map(parse_prefix))]
+    comment: Option<Text>,
+    /// In a table, CHAR makes the next character ordinary, as a backslash does in MySQL's dumps
+    #[arg(long, value_name = "CHAR", requires = "cells")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(parse_escape))]
+    escape: Option<u8>,
+    /// In TSV, quoted cells may hold tabs and newlines [default: if the first rows need it]
+    #[arg(long, requires = "cells", overrides_with = "no_quotes")]
+    quotes: bool,
+    /// In a table, a quote is an ordinary character
+    #[arg(long, requires = "cells")]
+    no_quotes: bool,
+    /// Each row of the table starts with its name, for which the header has no cell, as R writes it
+    #[arg(long, requires = "cells")]
+    row_names: bool,
+    /// Every row under a table's header is data, even one that looks like a comment, a header or a total
+    #[arg(long, requires = "cells")]
+    all_rows: bool,
+    /// Refuse a row with quotes or escapes that is longer than SIZE, from 1M to 1G [default: 32M]
+    #[arg(long, value_name = "SIZE", requires = "cells", value_parser = parse_row_size)]
+    max_row_size: Option<usize>,
+}
+
+fn parse_prefix(prefix: OsString) -> Result<Text, &'static str> {
+    let is_valid = !prefix.is_empty() && !prefix.as_bytes().contains(&b'\n');
+    is_valid.then(|| Text::new(prefix)).ok_or("give the text that a comment starts with, such as '#'")
+}
+
+fn parse_escape(text: OsString) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"\"" => Err("a doubled quote is understood without --escape"),
+        &[byte] if !b"\r\n".contains(&byte) => Ok(byte),
+        br"\\" => Ok(b'\\'),
+        _ => Err(r"give one byte, such as '\'"),
+    }
+}
+
+/// A smaller limit would apply only to the rows that happen to start a chunk.
+fn parse_row_size(text: &str) -> Result<usize, &'static str> {
+    let size = usize::try_from(parse_bytes(text)?).ok();
+    size.filter(|size| (1 << 20..=LONGEST_RECORD).contains(size)).ok_or("give a size from 1M to 1G")
 }
 
 impl RecordFlags {
-    /// That of CSV is settled with its separator, once the header has been read.
+    /// That of a table is settled with its separator, once the header has been read.
     pub fn framing(&self) -> Framing {
         if self.zero_terminated { Framing::Nul } else { Framing::Lines }
     }
@@ -39,13 +89,32 @@ impl RecordFlags {
     /// With no columns yet.
     pub fn table(&self) -> Option<Table> {
         let formats = [(self.csv, Format::Csv), (self.tsv, Format::Tsv), (self.jsonl, Format::Jsonl)];
-        formats.into_iter().find(|pair| pair.0).map(|(_, format)| Table { format, columns: Vec::new(), width: None })
+        formats.into_iter().find(|pair| pair.0).map(|(_, format)| Table::new(format))
+    }
+
+    pub fn has_cells(&self) -> bool {
+        self.csv || self.tsv
     }
 
     pub fn reading(&self, spec: &Spec) -> Reading {
-        Reading::new(
-            spec,
-            HeaderRule { lines: self.header, prefixes: self.header_prefix.iter().map(Text::new).collect() },
-        )
+        let rule = HeaderRule { lines: self.header, prefixes: self.header_prefix.iter().map(Text::new).collect() };
+        let options = RowOptions {
+            comment: self.comment.clone(),
+            escape: self.escape,
+            quotes: (self.quotes || self.no_quotes).then_some(self.quotes),
+            has_row_names: self.row_names,
+            keeps_all_rows: self.all_rows,
+            longest_row: self.max_row_size,
+        };
+        Reading::new(spec, rule, options)
+    }
+}
+
+/// Says on standard error how many lines among the records were no records.
+pub fn report_dropped_lines(program: &str, counters: &Counters) {
+    for (name, count) in counters.tallies() {
+        if [DROPPED_COMMENTS, DROPPED_HEADERS].contains(&name) {
+            let _ = std::io::stderr().write_all(format!("{program}: {name}: {count}\n").as_bytes());
+        }
     }
 }

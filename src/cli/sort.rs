@@ -10,6 +10,7 @@ use indicatif::HumanBytes;
 
 use super::compression::{Codec, CompressionFlags};
 use super::keys::KeyFlags;
+use super::records::report_dropped_lines;
 use super::resources::{ResourceFlags, parse_fan_in};
 use crate::bail;
 use crate::record::{Input, Reading, compressing};
@@ -130,8 +131,13 @@ pub fn main(mut flags: Flags) -> Result<()> {
     reading.settle(&mut spec, &mut inputs, false)?;
     let (spec, second_order) = flags.orders(spec)?;
     if flags.check_aloud || flags.check_quietly || !flags.check.is_empty() {
-        let _progress = flags.resources.scratch.progress(&resources, true);
-        return flags.check(Engine::new(&spec, &resources), &inputs, &reading);
+        let progress = flags.resources.scratch.progress(&resources, true);
+        flags.check(Engine::new(&spec, &resources), &inputs, &reading)?;
+        drop(progress);
+        if !flags.is_quiet() {
+            report_dropped_lines("mr-sort", &resources.counters);
+        }
+        return Ok(());
     }
 
     if flags.output.iter().any(|path| *path != flags.output[0]) {
@@ -158,6 +164,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
     })?;
     output.finish()?;
     drop(progress);
+    report_dropped_lines("mr-sort", &resources.counters);
     if flags.stats { print_stats(&resources, reading_time, start.elapsed()) } else { Ok(()) }
 }
 
@@ -175,6 +182,12 @@ impl Flags {
 
     fn spec(&self) -> Result<Spec> {
         let mut spec = self.keys.sort_spec()?;
+        // A table has a key even if none was given, which a shuffle has no use for.
+        let is_bare = |key: &Key| spec.is_whole_row(key) && key.is_verbatim() && !key.reverse;
+        if self.result.shuffle && spec.fold == Fold::None && spec.keys.first().is_some_and(is_bare) {
+            (spec.keys, spec.ties) = (Vec::new(), Ties::Record);
+            spec.table.iter_mut().for_each(|table| table.columns.clear());
+        }
         if spec.keys.iter().any(|key| matches!(key.order, Order::Random(_))) {
             let salt = self
                 .random_source
@@ -223,9 +236,13 @@ impl Flags {
         Ok(names.into_iter().map(|name| Input::File(OsStr::from_bytes(name).into())).collect())
     }
 
+    fn is_quiet(&self) -> bool {
+        self.check_quietly || self.check.contains(&true)
+    }
+
     fn check(&self, engine: Engine, inputs: &[Input], reading: &Reading) -> Result<()> {
         let [input] = inputs else { bail!("-c checks one file, not {}; check them one by one", inputs.len()) };
-        let is_quiet = self.check_quietly || self.check.contains(&true);
+        let is_quiet = self.is_quiet();
         if is_quiet && (self.check_aloud || self.check.contains(&false)) {
             bail!("options '-cC' are incompatible; give one");
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::keys::KeyFlags;
+use super::records::report_dropped_lines;
 use super::resources::parse_bytes;
 use crate::record::Input;
 use crate::record::split::{Split, list, plan};
@@ -12,6 +13,7 @@ use crate::spec::{Partitioner, Spec};
 use crate::stage::command::{Command, Role};
 use crate::stage::sample::{Grain, Sampler};
 use crate::stage::split;
+use crate::sys::counters::Counters;
 use crate::sys::output::{Outlet, Output};
 use crate::sys::{Result, shown};
 
@@ -55,10 +57,14 @@ pub fn main(flags: Flags) -> Result<()> {
     spec.validate()?;
     let (files, mut reading) = (list(&flags.inputs, None)?.files, flags.keys.records.reading(&spec));
     let mut inputs = flags.cat.as_ref().map_or(files.iter().cloned().map(Input::File).collect(), Split::inputs);
+    reading.only_plans = flags.cat.is_none() && flags.sample.is_none() && !flags.keys.has_keys();
+    flags.cat.iter().for_each(|split| reading.follow_plan(split.framing));
     reading.settle(&mut spec, &mut inputs, flags.mapper.is_some())?;
     if let Some(split) = &flags.cat {
         reading.framing = split.framing;
-        split::cat(split, &reading, &mut output)?;
+        let counters = Counters::default();
+        split::cat(split, &reading, &counters, &mut output)?;
+        report_dropped_lines("mr-split", &counters);
     } else if let Some(partitions) = flags.sample {
         let mapper = flags.mapper.map(|script| Command::new(Role::Mapper, script));
         let sampler =

@@ -8,6 +8,7 @@ use super::journal::{Event, History, Journal};
 use super::settings::Settings;
 use crate::bail;
 use crate::cluster::message::{AttemptId, TaskId};
+use crate::key::FieldsSeen;
 use crate::record::OutputCodec;
 use crate::spec::Fold;
 use crate::stage::counter;
@@ -155,10 +156,10 @@ impl<'a> Staging<'a> {
     fn check_hops(&self, history: &History) -> Result<()> {
         let (recipe, winners) = (&self.settings.recipe, || history.winners.values().map(|winner| &winner.result));
         let total = |name| winners().filter_map(|result| result.counters.get(counter::GROUP)?.get(name)).sum::<i64>();
-        if total(counter::MAP_OUTPUT_RECORDS) > 0 && !winners().any(|result| result.has_key_fields) {
-            return crate::stage::refuse_absent_key(&recipe.spec, Some(&recipe.reading))
-                .map_err(|error| Error::Negative(error.to_string()));
-        }
+        let fields = FieldsSeen::of_stored(winners().map(|result| (result.has_key_fields, result.fields_seen)));
+        let present =
+            fields.require_all(total(counter::MAP_OUTPUT_RECORDS) as u64, &recipe.spec, Some(&recipe.reading));
+        present.map_err(|error| Error::Negative(error.to_string()))?;
         let keeps_all = recipe.spec.fold == Fold::None;
         let hops = [
             (counter::MAP_OUTPUT_RECORDS, counter::OUTPUT_RECORDS, recipe.map_only),

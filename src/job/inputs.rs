@@ -176,22 +176,16 @@ impl<'a> Inputs<'a> {
 
     /// The first that any file of `splits` has.
     pub fn header(&mut self, splits: &[PlannedSplit], reading: &Reading) -> Result<Option<Header>> {
-        for PlannedSplit { split, host, .. } in splits.iter().filter(|_| reading.has_header()) {
-            for (index, range) in split.ranges.iter().enumerate() {
-                let header = match host {
-                    None => reading.header_of(&mut Input::Range(range.clone()))?,
-                    Some(host) => {
-                        let wanted = Resource::Header { of: one_range(split, index), reading: reading.clone() };
-                        let json = self.hosts.tracker(host)?.get_whole(wanted)?;
-                        serde_json::from_slice(&json).context(|| format!("cannot read a header on {host}"))?
-                    }
-                };
-                if header.is_some() {
-                    return Ok(header);
-                }
+        let ranges =
+            splits.iter().flat_map(|planned| (0..planned.split.ranges.len()).map(move |index| (planned, index)));
+        reading.choose_first(ranges.map(|(PlannedSplit { split, host, .. }, index)| match host {
+            None => reading.header_of(&mut Input::Range(split.ranges[index].clone())),
+            Some(host) => {
+                let wanted = Resource::Header { of: one_range(split, index), reading: reading.clone() };
+                let json = self.hosts.tracker(host)?.get_whole(wanted)?;
+                serde_json::from_slice(&json).context(|| format!("cannot read a header on {host}"))
             }
-        }
-        Ok(None)
+        }))
     }
 
     pub fn cuts(&mut self, splits: &[PlannedSplit], reading: &Reading, sampler: &Sampler) -> Result<Vec<Text>> {

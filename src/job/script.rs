@@ -29,7 +29,7 @@ impl Request {
                 )
             }
         };
-        let header = recipe.reading.rule.flags();
+        let header = recipe.reading.flags();
         let records =
             if recipe.reading.has_header() { format!(" {}{header}", recipe.spec.order_flags()) } else { String::new() };
         let mut script = String::from("set -e -o pipefail\n");
@@ -41,7 +41,7 @@ impl Request {
         if self.total_order || cuts.is_some() {
             let keys = match (self.grain(), &recipe.spec.partitioner) {
                 (Grain::Keys(keys), Partitioner::Hash { .. }) => keys,
-                _ => recipe.spec.keys.len(),
+                _ => recipe.spec.keys.iter().filter(|key| !recipe.spec.is_whole_row(key)).count(),
             };
             let inputs: Vec<_> = self.inputs.iter().map(quoted).collect();
             let sample = format!(

@@ -49,9 +49,8 @@ impl Request {
         }
         // Where files may be cut depends on their total size and on the header, so they are first listed whole.
         let whole = inputs.plan(u64::MAX / 4, &recipe.reading, &self.output)?;
-        if let Some(header) = inputs.header(&whole.splits, &recipe.reading)? {
-            recipe.reading.adopt(header, &mut recipe.spec, recipe.mapper.is_some())?;
-        }
+        let header = inputs.header(&whole.splits, &recipe.reading)?;
+        recipe.reading.adopt(header, &mut recipe.spec, recipe.mapper.is_some())?;
         let total = whole.splits.iter().flat_map(|planned| &planned.split.ranges).map(|range| range.len()).sum();
         if !self.has_partitions && !recipe.map_only {
             recipe.spec.partitions = inputs::default_partitions(total);
@@ -143,8 +142,7 @@ impl Request {
             .iter()
             .map(|planned| (&planned.host, planned.split.ranges.iter().map(name).collect::<Vec<_>>()))
             .collect();
-        let mut unnamed = recipe.clone();
-        unnamed.reading.first.iter_mut().for_each(|header| header.input.clear());
+        let mut unnamed = Recipe { reading: recipe.reading.for_identity(), ..recipe.clone() };
         let identity = twox_hash::XxHash3_64::oneshot(
             to_json(&(&unnamed, self.total_order, &files, &self.variables, ranges)).as_bytes(),
         );

@@ -3,15 +3,20 @@
 use std::ops::Range;
 
 use super::json::{self, JsonText};
-use crate::record::Row;
+use crate::record::{Row, mask_non_finite};
 use crate::spec::{Format, Spec, Table};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
+use crate::sys::text::without_bom;
+
+/// Follows each cell in the text of a whole row. The bytes 0 and 1 of a cell are written as 1 1 and 1 2 there.
+pub const CELL_END: u8 = 0;
 
 pub struct Cells<'a> {
     spec: &'a Spec,
     table: &'a Table,
-    row: Row,
+    /// JSON has none.
+    row: Option<Row>,
     text: Buffer,
     /// By column. A JSON field may be missing.
     found: Vec<Option<Range<usize>>>,
@@ -23,35 +28,35 @@ impl<'a> Cells<'a> {
     pub fn new(spec: &'a Spec, table: &'a Table) -> Self {
         let found = vec![None; table.columns.len()];
         let seen = u64::MAX.checked_shl(found.len() as u32).unwrap_or(0);
-        Self { spec, table, row: Row::default(), text: Buffer::default(), found, seen }
+        let separator = spec.separator.or(table.format.separator()).filter(|_| table.format != Format::Jsonl);
+        let row = separator.map(|separator| Row::new(spec.framing, separator, table.syntax));
+        Self { spec, table, row, text: Buffer::default(), found, seen }
     }
 
     /// Returns false for an empty row, which is no record. Fails with what is wrong.
     #[inline]
     pub fn scan(&mut self, record: Padded) -> Result<bool, String> {
         self.text.reset(64 << 10);
-        match self.spec.separator.filter(|_| self.table.format != Format::Jsonl) {
-            Some(separator) => self.scan_row(record, separator),
-            None if record.bytes().trim_ascii().is_empty() => Ok(false),
-            None => self.scan_json(record.bytes()).map(|()| true),
-        }
-    }
-
-    #[inline]
-    fn scan_row(&mut self, record: Padded, separator: u8) -> Result<bool, String> {
-        self.row.split(record, self.spec.framing, separator);
-        let extent = self.row.extent(record.bytes());
+        let Some(row) = &mut self.row else {
+            // Files that were concatenated may each have had a byte order mark.
+            let record = without_bom(record.bytes());
+            return if record.trim_ascii().is_empty() { Ok(false) } else { self.scan_json(record).map(|()| true) };
+        };
+        row.split(record);
+        let extent = row.extent(record.bytes());
         if let Some(width) = self.table.width.filter(|&width| extent > width) {
-            return Err(format!(
-                "the row has {extent} cells and the header {width}; quote a value that has a '{}', or check --header",
-                excerpt(&[separator])
-            ));
+            return Err(too_many_cells(self.spec, record.bytes(), extent, width));
         }
         for (index, (column, found)) in self.table.columns.iter().zip(&mut self.found).enumerate() {
             let (start, place) = (self.text.len(), column.place.unwrap_or(usize::MAX));
-            self.row.append_text(record, place, &mut self.text);
+            if column.is_whole_row {
+                append_whole_row(row, record, &mut self.text)
+            } else {
+                row.append_text(record, place, &mut self.text)
+            }
             *found = Some(start..self.text.len());
-            self.seen |= u64::from(place < self.table.width.unwrap_or(self.row.width())) << (index % 64);
+            let is_there = column.is_whole_row || place < self.table.width.unwrap_or(row.width());
+            self.seen |= u64::from(is_there) << (index % 64);
         }
         Ok(extent > 0)
     }
@@ -59,20 +64,27 @@ impl<'a> Cells<'a> {
     fn scan_json(&mut self, record: &[u8]) -> Result<(), String> {
         const REMEDY: &str = "each line must be one whole JSON object, in UTF-8";
         let record = str::from_utf8(record).map_err(|error| format!("the JSON is broken ({error}); {REMEDY}"))?;
-        self.found.fill(None);
-        let mut exact = 0u64;
-        let picked = json::pick(record, &self.table.columns, &mut |column, value, is_exact| {
-            let (bit, start) = (1 << (column % 64), self.text.len());
-            if is_exact || exact & bit == 0 {
-                let string = value.starts_with('"').then(|| serde_json::from_str::<JsonText>(value).ok()).flatten();
-                self.text.extend(string.as_ref().map_or(value, |string| &string.0).as_bytes());
-                self.found[column] = (value != "null").then_some(start..self.text.len());
-                (exact, self.seen) = (exact | if is_exact { bit } else { 0 }, self.seen | bit);
-            }
-        });
-        picked.map_err(|error| {
+        // Python writes NaN and Infinity, which the parser refuses. They are rare, so they cost a second try.
+        let masked = || String::from_utf8_lossy(&mask_non_finite(record.as_bytes())).into_owned();
+        self.pick_json(record, record).or_else(|_| self.pick_json(&masked(), record)).map_err(|error| {
             let cause = error.to_string().replace("at line 1 column", "at byte");
             format!("the JSON is broken ({}); {REMEDY}", excerpt(cause.as_bytes()))
+        })
+    }
+
+    /// Finds the fields in `parsed`, and takes their text from the same places in `record`.
+    fn pick_json(&mut self, parsed: &str, record: &str) -> serde_json::Result<()> {
+        self.found.fill(None);
+        let mut exact = 0u64;
+        json::pick(parsed, &self.table.columns, &mut |column, value, is_exact| {
+            let (bit, start) = (1 << (column % 64), self.text.len());
+            if is_exact || exact & bit == 0 {
+                let value = &record[value.as_ptr().addr() - parsed.as_ptr().addr()..][..value.len()];
+                let string = value.starts_with('"').then(|| serde_json::from_str::<JsonText>(value).ok()).flatten();
+                self.text.extend(string.as_ref().map_or(value.as_bytes(), |string| &string.0));
+                self.found[column] = (!matches!(value, "null" | "NaN")).then_some(start..self.text.len());
+                (exact, self.seen) = (exact | if is_exact { bit } else { 0 }, self.seen | bit);
+            }
         })
     }
 
@@ -80,4 +92,32 @@ impl<'a> Cells<'a> {
     pub fn get(&self, field: usize) -> Option<Padded<'_>> {
         self.found[field - 1].clone().map(|range| self.text.padded().slice(range))
     }
+}
+
+/// Empty cells at the end are left out, since a row may as well lack them.
+#[inline(never)]
+fn append_whole_row(row: &Row, record: Padded, out: &mut Buffer) {
+    let (has_low_bytes, mut end) = (memchr::memchr2(0, 1, record.bytes()).is_some() || row.has_escapes(), out.len());
+    for place in 0..row.width() {
+        let start = out.len();
+        row.append_text(record, place, out);
+        if has_low_bytes {
+            let cell = out[start..].to_vec();
+            out.resize(start);
+            cell.into_iter().for_each(|byte| if byte <= 1 { out.put([1, byte + 1], 2) } else { out.push(byte) });
+        }
+        end = if out.len() > start { out.len() + 1 } else { end };
+        out.push(CELL_END);
+    }
+    out.resize(end);
+}
+
+#[cold]
+fn too_many_cells(spec: &Spec, record: &[u8], extent: usize, width: usize) -> String {
+    let remedy = match spec.framing.escape() {
+        None if record.contains(&b'\\') => r"give --escape '\' if a backslash escapes it, or quote the value",
+        _ => "quote the value, or check --header",
+    };
+    let separator = excerpt(spec.separator.as_slice());
+    format!("the row has {extent} cells and the header {width}; if a value holds a '{separator}', {remedy}")
 }

@@ -2,7 +2,7 @@
 
 use super::layout::Remainder;
 use super::parser::{KeyWriter, Parser, is_unlisted};
-use super::{Aggregator, Batch, Entry, Layout, hadoop_hash, hash_partition, numeric, spelled, text};
+use super::{Aggregator, Batch, Entry, FieldsSeen, Layout, hadoop_hash, hash_partition, numeric, spelled, text};
 use crate::spec::{Aggregate, Key, Partitioner, Spec, Ties};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
@@ -25,20 +25,6 @@ pub struct Position {
     pub offset: u64,
     /// From 0. Only a shuffle needs it, and only then is it counted.
     pub record: u64,
-}
-
-/// Which of the fields that a spec names have turned up, a bit for each.
-#[derive(Clone, Copy, Default)]
-pub struct FieldsSeen(u64);
-
-impl FieldsSeen {
-    pub fn add(&mut self, other: Self) {
-        self.0 |= other.0;
-    }
-
-    pub fn are_all(self) -> bool {
-        self.0 == u64::MAX
-    }
 }
 
 pub struct Encoder<'a> {
@@ -64,7 +50,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn fields_seen(&self) -> FieldsSeen {
-        FieldsSeen(self.parser.cells.as_ref().map_or(u64::from(self.has_key_fields).wrapping_neg(), |cells| cells.seen))
+        self.parser.cells.as_ref().map_or(FieldsSeen::all_if(self.has_key_fields), |cells| FieldsSeen(cells.seen))
     }
 
     /// Adds the first few of `records`, which are whole, to `batch`. Returns how many bytes they were.
@@ -106,7 +92,7 @@ impl<'a> Encoder<'a> {
         first: Position,
         batch: &mut Batch,
     ) -> Result<()> {
-        let mut next_start = 0;
+        let (mut next_start, keeps_keyless) = (0, KIND == ANYTHING && self.spec.keeps_keyless_records());
         for (&end, number) in ends.iter().zip(first.record..) {
             let at = std::mem::replace(&mut next_start, end);
             let (record, out) = (records.slice(at..end - 1), &mut batch.bytes);
@@ -136,6 +122,8 @@ impl<'a> Encoder<'a> {
                 self.partition(record, at, &mut out[start..], hashed_end - start)?;
             }
             let key_len = out.len() - start;
+            // With its position in its group, a record is no duplicate of any other.
+            let head = if keeps_keyless && self.parser.lacks_a_key(record) { key_len } else { head };
             let payload = if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY };
             Entry::pack_trailer(head, payload, out);
             batch.add_slot(start, key_len, 0);
@@ -213,7 +201,7 @@ impl<'a> Encoder<'a> {
             state.clear();
             if let Err(field) = aggregator.start(|field| parser.value(field, record), state) {
                 let expected = "a number such as -12.5 or 1e3; correct it, or leave the record out";
-                return Err(self.fault(at, self.parser.bad_value(field, record, expected)));
+                return Err(bad_record(at, self.parser.bad_value(field, record, expected)));
             }
             for (index, key) in self.spec.keys.iter().enumerate().filter(|_| aggregator.has_label) {
                 state.put([b'\t'], (index > 0).into());
@@ -246,7 +234,7 @@ impl<'a> Encoder<'a> {
             self.has_key_fields = self.has_key_fields || self.parser.fields.count() >= self.spec.key_fields();
             return Ok(true);
         }
-        let is_record = self.parser.scan(record).map_err(|cause| self.fault(at, cause))?;
+        let is_record = self.parser.scan(record).map_err(|cause| bad_record(at, cause))?;
         if is_record {
             self.starts.push(at)
         } else {
@@ -275,12 +263,12 @@ impl<'a> Encoder<'a> {
                 key_end = range.end;
                 self.keys.encode_plain(key, record.slice(range), out);
             } else if let Err(expected) = self.keys.encode(key, self.parser.key(key, record), out) {
-                return Err(self.fault(at, self.parser.bad_value(key.start.field, record, expected)));
+                return Err(bad_record(at, self.parser.bad_value(key.start.field, record, expected)));
             }
             if is_unlisted(key, out)
                 && let Some(field) = self.parser.key(key, record)
             {
-                return Err(self.fault(at, unlisted(key, field)));
+                return Err(bad_record(at, unlisted(key, field)));
             }
             if index < hashed_keys {
                 hashed_end = out.len();
@@ -298,7 +286,7 @@ impl<'a> Encoder<'a> {
             &Partitioner::Field(field) => {
                 let number = str::from_utf8(self.parser.value(field, record)).ok().and_then(|text| text.parse().ok());
                 let expected = || format!("a partition from 0 to {}; correct it, or raise --partitions", count - 1);
-                let fault = || self.fault(at, self.parser.bad_value(field, record, &expected()));
+                let fault = || bad_record(at, self.parser.bad_value(field, record, &expected()));
                 number.filter(|&number| number < count).ok_or_else(fault)?
             }
             _ if count == 1 => return Ok(()),
@@ -314,18 +302,17 @@ impl<'a> Encoder<'a> {
         }
         Ok(())
     }
-
-    /// Only a table's records are encoded where they were read, so that their place is known.
-    #[cold]
-    fn fault(&self, at: usize, cause: String) -> Error {
-        if self.spec.table.is_some() { Error::BadRecord { at, cause } } else { Error::Trouble(cause) }
-    }
 }
 
 /// Nothing follows a tail, so only a reversed one needs an end.
 #[inline(always)]
 fn append_tail(text: Padded, is_reversed: bool, out: &mut Buffer) {
     if is_reversed { text::encode(text, text::flip(true), out) } else { out.append(text) }
+}
+
+#[cold]
+fn bad_record(at: usize, cause: String) -> Error {
+    Error::BadRecord { at, cause }
 }
 
 #[cold]

@@ -13,7 +13,7 @@ use crate::spec::Column;
 #[derive(Clone, Copy)]
 struct Wanted<'a> {
     column: usize,
-    path: &'a str,
+    path: &'a [u8],
     /// Whether every name on the way was spelled as the user did.
     is_exact: bool,
 }
@@ -24,7 +24,7 @@ pub fn pick<'r>(
     columns: &[Column],
     take: &mut dyn FnMut(usize, &'r str, bool),
 ) -> serde_json::Result<()> {
-    let wanted = |column: usize| Wanted { column, path: &columns[column].name, is_exact: true };
+    let wanted = |column: usize| Wanted { column, path: columns[column].name.as_bytes(), is_exact: true };
     descend(record, Picker { wanted: (0..columns.len()).map(wanted), take })
 }
 
@@ -33,9 +33,31 @@ fn descend<'r>(json: &'r str, picker: impl DeserializeSeed<'r, Value = ()>) -> s
     picker.deserialize(&mut deserializer).and_then(|()| deserializer.end())
 }
 
-/// A string, which is copied only if it has escapes.
-#[derive(Deserialize)]
-pub struct JsonText<'r>(#[serde(borrow)] pub Cow<'r, str>);
+/// The bytes of a string, which are copied only if it has escapes. Half of a surrogate pair, as Python writes for a
+/// text that was cut short, is encoded as if it were a character.
+pub struct JsonText<'r>(pub Cow<'r, [u8]>);
+
+impl<'r> Deserialize<'r> for JsonText<'r> {
+    fn deserialize<D: Deserializer<'r>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(JsonText(Cow::Borrowed(&[])))
+    }
+}
+
+impl<'r> Visitor<'r> for JsonText<'r> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'r [u8]) -> Result<Self, E> {
+        Ok(Self(bytes.into()))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(bytes.to_vec().into()))
+    }
+}
 
 struct Picker<'t, 'r, W> {
     wanted: W,
@@ -45,22 +67,22 @@ struct Picker<'t, 'r, W> {
 impl<'a> Wanted<'a> {
     /// What is left of the path inside the member `name`, if it leads there. A name may have dots of its own.
     #[inline]
-    fn inside(self, name: &str) -> Option<Self> {
+    fn inside(self, name: &[u8]) -> Option<Self> {
         let (trimmed, path) = (name.trim_ascii(), self.path.trim_ascii());
         let (start, rest) = path.split_at_checked(trimmed.len())?;
-        let rest = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
-        let is_alike = start.eq_ignore_ascii_case(trimmed)
-            || (!start.is_ascii() && start.to_lowercase() == trimmed.to_lowercase());
+        let rest = if rest.is_empty() { rest } else { rest.strip_prefix(b".")? };
+        let lower = |text| String::from_utf8_lossy(text).to_lowercase();
+        let is_alike = start.eq_ignore_ascii_case(trimmed) || (!start.is_ascii() && lower(start) == lower(trimmed));
         is_alike.then_some(Self { path: rest, is_exact: self.is_exact && start == name, ..self })
     }
 }
 
 impl<'a, 'r, W: Iterator<Item = Wanted<'a>> + Clone> Picker<'_, 'r, W> {
-    fn wants(&self, name: &str) -> bool {
+    fn wants(&self, name: &[u8]) -> bool {
         self.wanted.clone().any(|wanted| wanted.inside(name).is_some())
     }
 
-    fn enter<E: serde::de::Error>(&mut self, name: &str, value: &'r RawValue) -> Result<(), E> {
+    fn enter<E: serde::de::Error>(&mut self, name: &[u8], value: &'r RawValue) -> Result<(), E> {
         for wanted in self.wanted.clone().filter_map(|wanted| wanted.inside(name)) {
             if wanted.path.is_empty() {
                 (self.take)(wanted.column, value.get(), wanted.is_exact);
@@ -100,7 +122,7 @@ impl<'a, 'r, W: Iterator<Item = Wanted<'a>> + Clone> Visitor<'r> for Picker<'_, 
     fn visit_seq<A: SeqAccess<'r>>(mut self, mut elements: A) -> Result<(), A::Error> {
         let mut index = 0;
         while let Some(value) = elements.next_element()? {
-            self.enter(itoa::Buffer::new().format::<usize>(index), value)?;
+            self.enter(itoa::Buffer::new().format::<usize>(index).as_bytes(), value)?;
             index += 1;
         }
         Ok(())

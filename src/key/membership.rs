@@ -64,7 +64,7 @@ impl<'a> LeadingKeys<'a> {
         let is_verbatim = self.spec.table.is_none() && self.shortened.keys.iter().all(|key| key.is_verbatim());
         move |entry| {
             let (group, start) = (&entry.key.bytes()[..entry.head], self.layout.prefix_len);
-            if self.count() == self.spec.keys.len() {
+            if self.count() == self.spec.keys.len() && !self.spec.keeps_keyless_records() {
                 return Some(entry.head);
             }
             if is_verbatim {

@@ -21,18 +21,20 @@ mod locale;
 mod membership;
 mod numeric;
 mod parser;
+mod presence;
 mod spelled;
 mod text;
 mod version;
 
 pub use aggregate::{Aggregator, put_count};
 pub use batch::Batch;
-pub use encoder::{Encoder, FieldsSeen, Position};
+pub use encoder::{Encoder, Position};
 pub use entry::{Entry, put_length, take_length};
 pub use explain::explain;
 pub use layout::Layout;
 pub use locale::Locale;
 pub use membership::{LeadingKeys, Membership, hash_partition};
+pub use presence::FieldsSeen;
 
 use crate::sys::bytes::Padded;
 

@@ -190,6 +190,11 @@ pub fn encode_whole(text: Padded, flip: u8, out: &mut Buffer) -> bool {
     is_whole
 }
 
+/// No finite number starts with either byte.
+pub fn encode_infinity(is_negative: bool, flip: u8, out: &mut Buffer) {
+    out.push(if is_negative { 0x01 } else { 0xFE } ^ flip);
+}
+
 /// The unit decides before the number does, so 2000K is less than 1M.
 pub fn encode_human(text: Padded, flip: u8, out: &mut Buffer) {
     let number = Decimal::parse(text);

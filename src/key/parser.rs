@@ -2,7 +2,7 @@
 
 use md5::{Digest, Md5};
 
-use super::cells::Cells;
+use super::cells::{CELL_END, Cells};
 use super::collation::Workspace;
 use super::decimal::Decimal;
 use super::fields::Fields;
@@ -44,6 +44,10 @@ impl<'a> Parser<'a> {
         let Some(cells) = &self.cells else { return Some(record.slice(self.fields.locate(key, record))) };
         let cell = cells.get(key.start.field)?;
         Some(if key.start.skip_blanks { trimmed(cell) } else { cell })
+    }
+
+    pub fn lacks_a_key(&self, record: Padded) -> bool {
+        self.spec.keys.iter().any(|key| self.key(key, record).is_none())
     }
 
     /// A field without the blanks around it.
@@ -95,6 +99,30 @@ impl<'a> KeyWriter<'a> {
     /// Where a cell is no value of its key's kind, fails with what it should be.
     #[inline]
     pub fn encode(&mut self, key: &Key, field: Option<Padded>, out: &mut Buffer) -> Result<(), &'static str> {
+        match field {
+            // A random order hashes the row as a whole, or rows with the same first cell would stay together.
+            Some(row) if self.spec.is_whole_row(key) && !matches!(key.order, Order::Random(_)) => {
+                self.encode_cells(key, row, out)
+            }
+            _ => self.encode_field(key, field, out),
+        }
+    }
+
+    /// `row` is as [`Cells::get`] gives it. Each cell follows a mark, so that a row that ends sooner comes first.
+    #[inline(never)]
+    fn encode_cells(&mut self, key: &Key, row: Padded, out: &mut Buffer) -> Result<(), &'static str> {
+        let (flip, mut start) = (text::flip(key.reverse), 0);
+        for end in memchr::memchr_iter(CELL_END, row.bytes()) {
+            let cell = row.slice(std::mem::replace(&mut start, end + 1)..end);
+            out.push(1 ^ flip);
+            self.encode_field(key, Some(if key.start.skip_blanks { trimmed(cell) } else { cell }), out)?;
+        }
+        out.push(flip);
+        Ok(())
+    }
+
+    #[inline]
+    fn encode_field(&mut self, key: &Key, field: Option<Padded>, out: &mut Buffer) -> Result<(), &'static str> {
         let is_value = matches!(key.order, Order::Numeric | Order::General | Order::Human | Order::Month);
         let is_checked = is_value && self.spec.table.is_some();
         let field = if is_checked { field.map(trimmed).filter(|cell| !cell.is_empty()) } else { field };
@@ -163,6 +191,10 @@ fn encode_value(key: &Key, text: Padded, is_checked: bool, out: &mut Buffer) -> 
     match key.order {
         _ if !is_checked => {}
         Order::Numeric if numeric::encode_whole(text, text::flip(key.reverse), out) => return Ok(()),
+        Order::Numeric if matches!(text.bytes(), b"Infinity" | b"-Infinity") => {
+            numeric::encode_infinity(text.bytes()[0] == b'-', text::flip(key.reverse), out);
+            return Ok(());
+        }
         // Such as +5 and 1e-05.
         Order::Numeric => {
             let plain = Decimal::parse(text.bytes()).ok_or(NUMBER)?.to_string();

@@ -2,36 +2,53 @@
 
 use std::sync::Arc;
 
-use super::{Input, LONGEST_RECORD, Reading, Source};
+use indicatif::HumanBytes;
+
+use super::filter::{Dropped, RowFilter};
+use super::{Input, LONGEST_RECORD, Reading, Scanner, Source};
 use crate::bail;
 use crate::spec::Framing;
 use crate::sys::bytes::Buffer;
-use crate::sys::counters::Counter;
+use crate::sys::counters::Counters;
 use crate::sys::{Error, Result};
+
+/// The row filter sees the line before a chunk only if it is no longer than this.
+pub const LONGEST_LINE_BEFORE: usize = 64 << 10;
 
 /// Every record comes out terminated, also the last of a source that lacked its terminator.
 pub struct Chunks<'a> {
     framing: Framing,
+    scanner: Scanner,
     waiting: Box<dyn Iterator<Item = Result<Source<'a>>> + Send + 'a>,
+    /// The latest source, and whether all of it has been read.
     source: Option<Source<'a>>,
+    has_source_ended: bool,
     /// Read, but not yet handed out.
     ahead: Buffer,
     ended: bool,
-    /// Of the latest chunk and of the next, if the source numbers its lines. No chunk then spans two sources.
-    origins: Option<(Origin, Origin)>,
+    counts_lines: bool,
+    /// Of the latest chunk and of the next, if lines are counted. No chunk then spans two sources.
+    origins: Option<(Origin<'a>, Origin<'a>)>,
 }
 
-/// Where a chunk starts.
+/// Where a chunk starts, and what it takes to filter it.
 #[derive(Clone)]
-pub struct Origin {
+pub struct Origin<'a> {
     name: Arc<str>,
+    terminator: u8,
     line: u64,
+    filter: Option<Arc<RowFilter<'a>>>,
+    /// The last line before the chunk that is not empty, and its number.
+    line_before: (Vec<u8>, u64),
+    dropped: Vec<Dropped>,
 }
 
-impl Origin {
+impl Origin<'_> {
     /// The line of the byte after `before`, which is the start of the chunk.
     pub fn line_after(&self, before: &[u8]) -> u64 {
-        self.line + memchr::memchr_iter(b'\n', before).count() as u64
+        let dropped = self.dropped.iter().take_while(|dropped| dropped.at <= before.len());
+        let kept = memchr::memchr_iter(self.terminator, before).count() as u64;
+        self.line + kept + dropped.map(|dropped| dropped.lines).sum::<u64>()
     }
 
     /// Adds the file and the line to an error about a record that was counted from byte `start` of the chunk.
@@ -43,12 +60,35 @@ impl Origin {
             (_, error) => error,
         }
     }
+
+    /// Leaves only the records in a chunk from [`Chunks::next_unfiltered`]. There may be none.
+    pub fn filter(&mut self, chunk: &mut Buffer) -> Result<()> {
+        if let Some(filter) = self.filter.take() {
+            let dropped = filter.apply(chunk, &self.line_before.0);
+            self.dropped = dropped.map_err(|error| Self::locate(Some(self), error, chunk, 0))?;
+        }
+        Ok(())
+    }
+
+    /// Moves on to the end of `lines`.
+    fn pass(&mut self, lines: &[u8]) {
+        self.line = self.line_after(lines);
+        let text = lines.trim_ascii_end();
+        if self.filter.is_some() && !text.is_empty() {
+            let last = &text[memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)..];
+            let (last, after) = lines[text.len() - last.len()..].split_at(last.len());
+            // Empty cells at its end are part of the line.
+            let rest = after.split(|&byte| byte == b'\n').next().unwrap_or_default();
+            let line = if last.len() <= LONGEST_LINE_BEFORE { [last, rest].concat() } else { Vec::new() };
+            self.line_before = (line, self.line.saturating_sub(memchr::memchr_iter(b'\n', after).count() as u64));
+        }
+    }
 }
 
 impl<'a> Chunks<'a> {
     /// Opens each input when its turn comes.
-    pub fn of_inputs(reading: &'a Reading, inputs: &'a [Input], progress: &'a Counter) -> Self {
-        Self::of_sources(reading.framing, inputs.iter().map(move |input| reading.open(input, progress)))
+    pub fn of_inputs(reading: &'a Reading, inputs: &'a [Input], counters: &'a Counters) -> Self {
+        Self::of_sources(reading.framing, inputs.iter().map(move |input| reading.open(input, counters)))
     }
 
     pub fn of_source(framing: Framing, source: Source<'a>) -> Self {
@@ -56,8 +96,22 @@ impl<'a> Chunks<'a> {
     }
 
     fn of_sources(framing: Framing, sources: impl Iterator<Item = Result<Source<'a>>> + Send + 'a) -> Self {
-        let waiting = Box::new(sources);
-        Self { framing, waiting, source: None, ahead: Buffer::default(), ended: false, origins: None }
+        Self {
+            framing,
+            scanner: framing.scanner(),
+            waiting: Box::new(sources),
+            source: None,
+            has_source_ended: true,
+            ahead: Buffer::default(),
+            ended: false,
+            counts_lines: !framing.can_seek(),
+            origins: None,
+        }
+    }
+
+    /// Gives every chunk an [`Origin`] if `is_needed`. It is not the default, since only one thread can count.
+    pub fn counting_lines(self, is_needed: bool) -> Self {
+        Self { counts_lines: self.counts_lines || is_needed, ..self }
     }
 
     /// Reads ahead to see whether all that is left is less than `size` bytes.
@@ -73,26 +127,39 @@ impl<'a> Chunks<'a> {
     }
 
     /// That of the latest chunk.
-    pub fn origin(&self) -> Option<Origin> {
-        self.origins.as_ref().map(|pair| pair.0.clone())
+    pub fn origin(&self) -> Option<&Origin<'a>> {
+        self.origins.as_ref().map(|pair| &pair.0)
     }
 
     /// Replaces `chunk` with about `size` bytes of records, or with one longer record. Returns false at the end.
     pub fn next(&mut self, chunk: &mut Buffer, size: usize) -> Result<bool> {
+        while self.next_unfiltered(chunk, size)? {
+            self.origins.iter_mut().try_for_each(|pair| pair.0.filter(chunk))?;
+            if !chunk.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// As [`Self::next`], but leaves [`Origin::filter`] to the caller, which can do that while others read.
+    pub fn next_unfiltered(&mut self, chunk: &mut Buffer, size: usize) -> Result<bool> {
         chunk.recycle(size);
         chunk.extend(&self.ahead);
         self.ahead.reset(size);
 
-        let (mut scanner, mut searched) = (self.framing.scanner(), 0);
+        self.fill(chunk, size)?;
+        let (mut scanner, mut searched) = (self.scanner.clone(), 0);
+        let longest_row = self.source.as_ref().and_then(|source| source.longest_row);
+        let longest = longest_row.unwrap_or(LONGEST_RECORD);
         let end = loop {
-            self.fill(chunk, searched + size)?;
             let fresh = &chunk[searched..];
-            let is_too_long = chunk.len() > LONGEST_RECORD
-                && scanner.clone().first_end(fresh).is_none_or(|end| searched + end - 1 > LONGEST_RECORD);
+            let is_too_long = chunk.len() > longest
+                && scanner.clone().first_end(fresh).is_none_or(|end| searched + end - 1 > longest);
             let end = scanner.last_end(fresh).map(|end| searched + end);
-            let is_cut_off = self.source.is_none() && end.unwrap_or(0) < chunk.len();
-            if scanner.is_broken() || is_cut_off || (is_too_long && matches!(self.framing, Framing::Csv(_))) {
-                return Err(self.quoting_fault(chunk));
+            let is_cut_off = self.has_source_ended && end.unwrap_or(0) < chunk.len();
+            if scanner.is_broken() || is_cut_off || (is_too_long && longest_row.is_some()) {
+                return Err(self.quoting_fault(chunk, is_too_long.then_some(longest)));
             }
             match end {
                 _ if is_too_long => {
@@ -103,61 +170,100 @@ impl<'a> Chunks<'a> {
                 None if self.ended => return Ok(false),
                 None => searched = chunk.len(),
             }
+            self.fill(chunk, searched + size)?;
         };
         self.ahead.extend(&chunk[end..]);
         chunk.resize(end);
         if let Some((latest, next)) = &mut self.origins {
             *latest = next.clone();
-            next.line = next.line_after(chunk);
+            next.pass(chunk);
         }
         Ok(true)
     }
 
-    /// Names the first row of `chunk` whose quotes are wrong.
+    /// Names the first row of `chunk` whose quotes are wrong, or that is longer than `limit`.
     #[cold]
-    fn quoting_fault(&self, chunk: &[u8]) -> Error {
+    fn quoting_fault(&self, chunk: &[u8], limit: Option<usize>) -> Error {
         let is_broken = |row: &[u8]| {
-            let mut scanner = self.framing.scanner();
+            let mut scanner = self.scanner.clone();
             scanner.last_end(row);
             scanner.is_broken()
         };
         let mut at = 0;
-        for end in self.framing.scanner().ends(chunk) {
+        for end in self.scanner.clone().ends(chunk).filter(|_| limit.is_none()) {
             if is_broken(&chunk[at..end]) {
                 break;
             }
             at = end;
         }
-        let cause = match self.framing.first_end(&chunk[at..]).map(|end| &chunk[at..at + end - 1]) {
-            Some(row) if !row.contains(&b'\n') => "text follows a closing quote; write a quote within quotes twice",
-            _ => "a quote is not closed; close it, and write a quote within quotes twice",
+        let row = self.scanner.clone().first_end(&chunk[at..]).map(|end| &chunk[at..at + end - 1]);
+        let has_backslash = memchr::memmem::find(row.unwrap_or(&chunk[at..]), b"\\\"").is_some();
+        let remedy = match self.framing.escape() {
+            None if has_backslash => r"give --escape '\' if a backslash escapes a quote",
+            _ => "write a quote within quotes twice, or give --no-quotes if a quote is an ordinary character",
         };
-        let error = Error::BadRecord { at, cause: cause.to_owned() };
-        Origin::locate(self.origins.as_ref().map(|pair| &pair.1), error, chunk, 0)
+        let cause = match (limit, row) {
+            (Some(limit), _) => format!(
+                "the row is longer than the limit of {}, so perhaps a quote is not closed; close it, or raise \
+                 --max-row-size",
+                HumanBytes(limit as u64)
+            ),
+            (_, Some(row)) if !row.contains(&b'\n') => format!("text follows a closing quote; {remedy}"),
+            _ if !self.framing.has_quotes() => "the input ends in an escape; remove it, or check --escape".to_owned(),
+            _ => format!("a quote is not closed; close it, or {remedy}"),
+        };
+        Origin::locate(self.origins.as_ref().map(|pair| &pair.1), Error::BadRecord { at, cause }, chunk, 0)
     }
 
     /// Reads until `buffer` has `size` bytes or the last source ends.
     fn fill(&mut self, buffer: &mut Buffer, size: usize) -> Result<()> {
         while buffer.len() < size && !self.ended {
-            let Some(source) = &mut self.source else {
+            let Some(source) = self.source.as_mut().filter(|_| !self.has_source_ended) else {
                 if self.origins.is_some() && !buffer.is_empty() {
                     break;
                 }
-                self.source = self.waiting.next().transpose()?;
-                self.ended = self.source.is_none();
-                let origin = |source: &Source| Some(Origin { name: source.name.as_str().into(), line: source.line? });
-                self.origins = self.source.as_ref().and_then(origin).map(|origin| (origin.clone(), origin));
+                self.open_next()?;
                 continue;
             };
             // The buffer grows as it fills, so that a small input takes little memory.
             let most = size.min(buffer.capacity().max(4 * buffer.len()).max(16 << 10)) - buffer.len();
             if buffer.read_from(&mut source.reader, most).map_err(|error| source.failure(error))? == 0 {
                 if buffer.last().is_some_and(|&last| last != self.framing.terminator()) {
-                    buffer.put(*b"\r", (source.ends_rows_in_cr && !buffer.ends_with(b"\r")).into());
+                    buffer.put(*b"\r", (source.ends_rows_in_crlf && !buffer.ends_with(b"\r")).into());
                     buffer.push(self.framing.terminator());
                 }
-                self.source = None;
+                (source.reader, self.has_source_ended) = (Box::new(std::io::empty()), true);
             }
+        }
+        Ok(())
+    }
+
+    fn open_next(&mut self) -> Result<()> {
+        let has_file_ended = self.source.take().is_some_and(|source| source.ends_its_file);
+        if let Some((_, Origin { name, filter: Some(filter), line_before: (last, line), .. })) = &self.origins
+            && has_file_ended
+            && let Err(cause) = filter.check_last_line(last)
+        {
+            bail!("{name}:{line}: {cause}");
+        }
+        self.source = self.waiting.next().transpose()?;
+        (self.ended, self.has_source_ended) = (self.source.is_none(), self.source.is_none());
+        self.origins =
+            self.source.as_ref().filter(|source| self.counts_lines || source.filter.is_some()).map(|source| {
+                let mut origin = Origin {
+                    name: source.name.as_str().into(),
+                    terminator: self.framing.terminator(),
+                    line: 0,
+                    filter: source.filter.clone(),
+                    line_before: Default::default(),
+                    dropped: Vec::new(),
+                };
+                origin.pass(&source.text_before);
+                origin.line = source.first_line;
+                (origin.clone(), origin)
+            });
+        if let Some(filter) = self.source.as_ref().and_then(|source| source.filter.as_ref()) {
+            self.scanner = filter.scanner();
         }
         Ok(())
     }

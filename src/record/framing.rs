@@ -1,26 +1,15 @@
 //! Finds where records end. A record's end is just past its terminator.
 
-use super::quotes::Quotes;
+use super::quotes::{QUOTE, Quotes, in_part};
 use crate::spec::Framing;
 use crate::sys::bytes::Padded;
 use crate::sys::scan;
+use crate::sys::text::Text;
 
 impl Framing {
-    pub fn terminator(self) -> u8 {
-        match self {
-            Self::Lines | Self::Csv(_) => b'\n',
-            Self::Nul => 0,
-        }
-    }
-
-    /// Whether a record's end can be found from anywhere in it.
-    pub fn can_seek(self) -> bool {
-        !matches!(self, Self::Csv(_))
-    }
-
+    #[inline(always)]
     pub fn scanner(self) -> Scanner {
-        let quotes = if let Self::Csv(separator) = self { Some(Quotes::new(separator)) } else { None };
-        Scanner { terminator: self.terminator(), quotes }
+        Scanner { terminator: self.terminator(), quotes: Quotes::of(self), comment: None }
     }
 
     /// The end of the record that `bytes` start with.
@@ -41,7 +30,7 @@ impl Framing {
             let mut found = scan::matches(records, at, terminator);
             if let Some(quotes) = &mut scanner.quotes {
                 let block = &records.bytes()[at..records.len().min(at + scan::WIDTH)];
-                found &= !quotes.inside(block, scan::matches(records, at, [b'"']));
+                found &= !quotes.hidden(block, scan::matches(records, at, [QUOTE]));
             }
             // Two are listed whether or not they are there, since their number is too irregular to predict.
             let count = ends.len() + found.count_ones() as usize;
@@ -66,22 +55,49 @@ impl Framing {
 pub struct Scanner {
     terminator: u8,
     quotes: Option<Quotes>,
+    comment: Option<Comment>,
+}
+
+/// Tells whether the current row starts with the prefix of a comment.
+#[derive(Clone)]
+struct Comment {
+    prefix: Text,
+    /// How much of the prefix the row starts with, unless it has differed.
+    matched: Option<usize>,
+}
+
+impl Comment {
+    fn is_found_after(&mut self, more: &[u8]) -> bool {
+        let prefix = self.prefix.bytes();
+        let agrees = |&matched: &usize| prefix[matched..].iter().zip(more).all(|(a, b)| a == b);
+        self.matched = self.matched.filter(agrees).map(|matched| prefix.len().min(matched + more.len()));
+        self.matched == Some(prefix.len())
+    }
 }
 
 impl Scanner {
+    /// A row that starts with `prefix` then ends with its line, whatever quotes are in it.
+    pub fn with_comments(self, prefix: Option<&Text>) -> Self {
+        Self { comment: prefix.map(|prefix| Comment { prefix: prefix.clone(), matched: Some(0) }), ..self }
+    }
+
     /// A bit for each terminator among the next [`scan::WIDTH`] bytes or fewer.
     #[inline(always)]
     fn terminators(&mut self, block: &[u8]) -> u64 {
-        let inside = self.quotes.as_mut().map_or(0, |quotes| quotes.inside(block, scan::matches_in(block, b'"')));
-        scan::matches_in(block, self.terminator) & !inside
+        let found = scan::matches_in(block, self.terminator);
+        match (&mut self.quotes, &mut self.comment) {
+            (None, _) => found,
+            (Some(quotes), None) => found & !quotes.hidden(block, scan::matches_in(block, QUOTE)),
+            (Some(quotes), Some(comment)) => found & !hidden_outside_comments(quotes, comment, block, found),
+        }
     }
 
-    pub fn ends(mut self, bytes: &[u8]) -> impl Iterator<Item = usize> {
+    pub fn ends(&mut self, bytes: &[u8]) -> impl Iterator<Item = usize> {
         let blocks = bytes.chunks(scan::WIDTH).zip((1..).step_by(scan::WIDTH));
         blocks.flat_map(move |(block, after)| scan::places(self.terminators(block)).map(move |place| after + place))
     }
 
-    pub fn first_end(self, bytes: &[u8]) -> Option<usize> {
+    pub fn first_end(mut self, bytes: &[u8]) -> Option<usize> {
         match self.quotes {
             None => memchr::memchr(self.terminator, bytes).map(|at| at + 1),
             Some(_) => self.ends(bytes).next(),
@@ -111,4 +127,22 @@ impl Scanner {
     pub fn is_broken(&self) -> bool {
         self.quotes.as_ref().is_some_and(|quotes| quotes.is_broken)
     }
+}
+
+/// As [`Quotes::hidden`], a line at a time. `newlines` has a bit for each.
+#[inline(never)]
+fn hidden_outside_comments(quotes: &mut Quotes, comment: &mut Comment, block: &[u8], newlines: u64) -> u64 {
+    let (quote_bits, mut hidden, mut start) = (scan::matches_in(block, QUOTE), 0, 0);
+    for end in scan::places(newlines | 1 << (block.len() - 1)).map(|last| last + 1) {
+        let part = std::mem::replace(&mut start, end)..end;
+        if comment.is_found_after(&block[part.clone()]) {
+            quotes.restart_row();
+        } else {
+            hidden |= in_part(block, quote_bits, part, |line, bits| quotes.hidden(line, bits));
+        }
+        if (newlines & !hidden) >> (end - 1) & 1 == 1 {
+            comment.matched = Some(0);
+        }
+    }
+    hidden
 }

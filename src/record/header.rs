@@ -1,21 +1,25 @@
 //! The leading lines of an input, which are kept out of the sort.
 
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{self, Read};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::heading::Search;
-use super::{LONGEST_RECORD, Source};
-use crate::bail;
+use super::line_ends::{CrToNewline, LineEnd, with_every_cr_as_newline};
+use super::peek::Peeking;
+use super::resolve::{self, Start};
+use super::{Reading, Source, binary};
 use crate::spec::Format;
-use crate::sys::Result;
-use crate::sys::text::{Text, quoted, without_bom};
+use crate::sys::error::excerpt;
+use crate::sys::text::{Text, is_default, nonempty_lines, quoted, without_bom};
+use crate::sys::{Error, Result};
 
 /// A header is held in memory, and a longer one is more likely a mistake.
 const LONGEST: usize = 16 << 20;
-/// A table's header is looked for in at least this many bytes and lines.
-const SAMPLE_BYTES: usize = 64 << 10;
-const SAMPLE_LINES: usize = 4;
+/// The first input's quoting is decided from this many bytes.
+const FIRST_SAMPLE_BYTES: usize = 1 << 20;
+/// Of a table's `--header=N` lines, the last so many are read as rows, whose quotes may hold newlines.
+const MOST_HEADER_ROWS: u64 = 64;
 
 /// A header is any lines that start with one of `prefixes`, then `lines` more.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,9 +38,28 @@ pub struct Header {
     /// Where the records start, in bytes and in lines.
     pub len: u64,
     pub lines: u64,
+    /// There is none unless the input is a table with rows or with names.
     pub separator: Option<u8>,
     /// A table's columns, or the fields of the first JSON record.
     pub names: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: TableShape,
+}
+
+/// What the first rows of a table show about how it was written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TableShape {
+    pub line_end: LineEnd,
+    /// How many cells most rows have.
+    pub width: usize,
+    /// Whether quotes may hold separators and newlines.
+    pub has_quotes: bool,
+    /// Whether its quotes are such that they cannot.
+    pub has_stray_quotes: bool,
+    /// Whether each row starts with a cell that the header has no name for, as R writes them.
+    pub has_row_names: bool,
+    /// Whether a space follows each separator.
+    pub has_spaces: bool,
 }
 
 impl HeaderRule {
@@ -49,125 +72,213 @@ impl HeaderRule {
         let prefixes = self.prefixes.iter().map(|prefix| format!(" --header-prefix {}", quoted(prefix)));
         prefixes.chain(self.lines.map(|lines| format!(" --header={lines}"))).collect()
     }
+}
 
-    /// Takes the header off `source`. With `table`, its last row has the names of the columns.
-    pub(super) fn strip(&self, source: &mut Source, terminator: u8, table: Option<Search>) -> Result<Header> {
-        let reader = BufReader::new(std::mem::replace(&mut source.reader, Box::new(std::io::empty())));
-        let mut start = Start { reader, source, terminator, bytes: Vec::new(), has_ended: false };
-        let has_names = table.as_ref().is_some_and(|table| table.format != Format::Jsonl) && self.lines != Some(0);
-        let (mut len, mut counted) = (0, 0);
-        while start.read_line()? {
-            let line = without_bom(&start.bytes[len..]);
-            if counted > 0 || !self.prefixes.iter().any(|prefix| line.starts_with(prefix.bytes())) {
-                if counted + u64::from(has_names) >= self.lines.unwrap_or(0) {
-                    break;
-                }
-                counted += 1;
-            }
-            len = start.bytes.len();
-            if len > LONGEST {
-                bail!("{}: the header is longer than 16 MiB; check --header and --header-prefix", start.source.name);
-            }
+impl Header {
+    /// Takes the header off `source`.
+    pub(super) fn strip(source: &mut Source, reading: &Reading) -> Result<Self> {
+        let input = Peeking::new(std::mem::replace(&mut source.reader, Box::new(io::empty())));
+        let mut top = Top { input, source, terminator: reading.framing.terminator(), blanks: Vec::new() };
+        let mut header = Self { input: top.source.name.clone(), ..Self::default() };
+        let len = match reading.format {
+            None => top.pass_prefixed(0, reading).and_then(|len| top.pass_lines(len, reading.rule.lines.unwrap_or(0))),
+            Some(format) => top.read_table(format, reading, &mut header),
+        };
+        let len = len.map_err(|error| top.locate(error))?;
+
+        let Top { mut input, terminator, blanks, .. } = top;
+        let mut text = input.split_off(len);
+        (header.len, header.lines) = (len as u64, memchr::memchr_iter(terminator, &text).count() as u64);
+        if reading.rule.lines.is_none() {
+            blanks.into_iter().rev().filter(|blank| blank.end <= len).for_each(|blank| drop(text.drain(blank)));
         }
-
-        let mut header = Header { input: start.source.name.clone(), ..Header::default() };
-        let mut text = start.bytes[..len].to_vec();
-        if let Some(table) = table {
-            start.read_sample(len)?;
-            // A byte order mark stays on top, and does not travel with the first row.
-            len = len.max(start.bytes.len() - without_bom(&start.bytes).len());
-            text = start.bytes[..len].to_vec();
-            let sample = &start.bytes[len..];
-            if table.format == Format::Jsonl {
-                header.names = json_names(sample);
-            } else if let Some(guess) = table.run(sample) {
-                header.separator = Some(guess.separator);
-                if has_names && guess.is_doubtful {
-                    let line = memchr::memchr_iter(b'\n', &start.bytes[..len + guess.end]).count();
-                    bail!(
-                        "{}:{line}: cannot tell whether this row is the header; give --header=N if the names are on line N, \
-                         or --header=0 if there are none",
-                        header.input
-                    );
-                }
-                if has_names {
-                    text.extend(guess.text);
-                    (len, header.names) = (len + guess.end, guess.names);
-                }
-            }
+        if without_bom(&text).last().is_some_and(|&last| last != terminator) {
+            text.extend((header.shape.line_end == LineEnd::CrLf).then_some(b'\r').into_iter().chain([terminator]));
         }
         header.text = Text::from_bytes(text);
-        (header.len, header.lines) = (len as u64, memchr::memchr_iter(terminator, &start.bytes[..len]).count() as u64);
-        start.put_back(len);
+
+        source.memory += input.held();
+        source.first_line += header.lines;
+        source.reader = match header.shape.line_end {
+            LineEnd::Cr => Box::new(CrToNewline(input, reading.scanner_for(reading.framing_of(&header)))),
+            _ => Box::new(input),
+        };
         Ok(header)
     }
+
+    pub(super) fn tells_anything(&self) -> bool {
+        let has_text = !without_bom(self.text.bytes()).is_empty();
+        has_text || self.separator.is_some() || !self.names.is_empty() || !is_default(&self.shape)
+    }
+
+    pub(super) fn text_lines(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        nonempty_lines(self.text.bytes())
+    }
+
+    pub fn listed_names(&self) -> String {
+        listed(&self.names)
+    }
 }
 
-/// The first lines of a source, each with its terminator.
-struct Start<'s, 'a> {
-    reader: BufReader<Box<dyn Read + Send + 'a>>,
-    source: &'s mut Source<'a>,
+/// Cells in quotes, for a message.
+pub(super) fn listed(cells: &[String]) -> String {
+    const MOST: usize = 100;
+    let shown = cells.iter().take(MOST).map(|cell| format!("'{}'", excerpt(cell.trim().as_bytes())));
+    shown.chain((cells.len() > MOST).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
+}
+
+/// The top of a source, none of which has been consumed. Places count from its start.
+struct Top<'s, 'a> {
+    input: Peeking<Box<dyn Read + Send + 'a>>,
+    source: &'s Source<'a>,
     terminator: u8,
-    bytes: Vec<u8>,
-    has_ended: bool,
+    /// A table's empty rows, in order.
+    blanks: Vec<Range<usize>>,
 }
 
-impl Start<'_, '_> {
-    fn read_line(&mut self) -> Result<bool> {
-        if self.has_ended {
-            return Ok(false);
-        }
-        let read = self.reader.by_ref().take(LONGEST_RECORD as u64 + 2).read_until(self.terminator, &mut self.bytes);
-        let count = read.map_err(|error| self.source.failure(error))?;
-        self.has_ended = count == 0 || (count <= LONGEST_RECORD && !self.bytes.ends_with(&[self.terminator]));
-        if count > 0 && self.has_ended {
-            let before = &self.bytes[..self.bytes.len() - count];
-            self.bytes.extend(before.ends_with(b"\r\n").then_some(b'\r').filter(|_| self.source.line.is_some()));
-            self.bytes.push(self.terminator);
-        }
-        Ok(count > 0)
+impl Top<'_, '_> {
+    /// At least `count` bytes, unless the source ends before.
+    fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        self.input.peek(count).map_err(|error| self.source.failure(error))
     }
 
-    /// Reads enough after `len` to tell a table's shape, and refuses what is no UTF-8 text with newlines.
-    fn read_sample(&mut self, len: usize) -> Result<()> {
-        let (name, first) = (&self.source.name, &self.bytes[..self.bytes.len().min(SAMPLE_BYTES)]);
-        if matches!(first, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, _, 0, ..] | [0, _, 0, ..]) {
-            bail!("{name}:1: the text is UTF-16; save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8");
-        }
-        if first.starts_with(b"PK\x03\x04") {
-            bail!("{name}: this is a spreadsheet or a zip archive; save it as CSV");
-        }
-        if first.trim_ascii_end().contains(&b'\r') {
-            bail!("{name}:1: the rows end in a CR alone; convert them with tr '\\r' '\\n'");
-        }
-        let mut lines = 0;
-        while (self.bytes.len() - len < SAMPLE_BYTES || (lines < SAMPLE_LINES && self.bytes.len() < LONGEST))
-            && self.read_line()?
-        {
-            lines += 1;
-        }
-        Ok(())
+    /// Adds the file and the line to an error at some place.
+    fn locate(&mut self, error: Error) -> Error {
+        let Error::BadRecord { at, cause } = error else { return error };
+        let before = self.input.peek(0).map_or(&[][..], |seen| &seen[..at.min(seen.len())]);
+        let line = memchr::memchr_iter(self.terminator, before).count() + 1;
+        Error::Trouble(format!("{}:{line}: {cause}", self.source.name))
     }
 
-    fn put_back(self, len: usize) {
-        let mut rest = Cursor::new(self.bytes);
-        rest.set_position(len as u64);
-        // A terminal would be asked for its end twice.
-        self.source.reader = if self.has_ended { Box::new(rest) } else { Box::new(rest.chain(self.reader)) };
-    }
-}
-
-/// The paths in the first record, for a message about one that no record has.
-fn json_names(sample: &[u8]) -> Vec<String> {
-    fn paths(name: String, value: &serde_json::Value) -> Vec<String> {
-        let dot = if name.is_empty() { "" } else { "." };
-        match value.as_object() {
-            Some(members) => {
-                members.iter().flat_map(|(key, value)| paths(format!("{name}{dot}{key}"), value)).collect()
+    /// Returns the end of the `count` lines from `at`.
+    fn pass_lines(&mut self, mut at: usize, mut count: u64) -> Result<usize> {
+        let terminator = self.terminator;
+        while count > 0 {
+            let rest = &self.peek(at + 1)?[at..];
+            match memchr::memchr(terminator, rest) {
+                Some(last) => (at, count) = (at + last + 1, count - 1),
+                None if rest.is_empty() => break,
+                None => at += rest.len(),
             }
-            None => vec![name],
+            if at > LONGEST {
+                let cause = "the header is longer than 16 MiB; check --header, --header-prefix and --comment";
+                return Err(Error::trouble(format!("{}: {cause}", self.source.name)));
+            }
+        }
+        Ok(at)
+    }
+
+    fn starts_with(&mut self, at: usize, prefix: &[u8]) -> Result<bool> {
+        // A byte order mark may stand before it.
+        let rest = &self.peek(at + 3 + prefix.len())?[at..];
+        Ok(!rest.is_empty() && without_bom(rest).starts_with(prefix))
+    }
+
+    /// Returns the end of the lines from `at` that have a prefix.
+    fn pass_prefixed(&mut self, mut at: usize, reading: &Reading) -> Result<usize> {
+        'lines: loop {
+            for prefix in reading.header_prefixes() {
+                if self.starts_with(at, prefix)? {
+                    at = self.pass_lines(at, 1)?;
+                    continue 'lines;
+                }
+            }
+            return Ok(at);
         }
     }
-    let first = serde_json::Deserializer::from_slice(&sample[..sample.len().min(1 << 20)]).into_iter().next();
-    first.and_then(Result::ok).map_or(Vec::new(), |record| paths(String::new(), &record))
+
+    /// Returns the end of the comments from `at`, and of the empty lines among them.
+    fn pass_comments(&mut self, mut at: usize, reading: &Reading) -> Result<usize> {
+        loop {
+            at = self.pass_prefixed(at, reading)?;
+            let is_blank = [b"\n", b"\r", &b"\r\n"[..]].map(|end| end.ends_with(&[self.terminator]).then_some(end));
+            let rest = &self.peek(at + 2)?[at..];
+            if let Some(blank) = is_blank.into_iter().flatten().find(|blank| rest.starts_with(blank)) {
+                self.blanks.push(at..at + blank.len());
+                at += blank.len();
+            } else if rest.starts_with(b"#") {
+                at = self.pass_lines(at, 1)?;
+            } else {
+                return Ok(at);
+            }
+        }
+    }
+
+    /// Passes Excel's first line `sep=;`, and returns its separator.
+    fn declared_separator(&mut self, at: &mut usize) -> Result<Option<u8>> {
+        let line = self.peek(*at + 8)?[*at..].split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+        let unquoted = line.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(line);
+        let Some((&separator, _)) = unquoted.split_last().filter(|pair| pair.1.eq_ignore_ascii_case(b"sep=")) else {
+            return Ok(None);
+        };
+        *at = self.pass_lines(*at, 1)?;
+        Ok(Some(separator))
+    }
+
+    /// At least `size` bytes and a few lines from `at`, ending in newlines, and whether they are all that there is.
+    fn sample(&mut self, at: usize, mut size: usize) -> Result<(Vec<u8>, bool)> {
+        let terminator = self.terminator;
+        loop {
+            let rest = &self.peek(at + size)?[at..];
+            let is_whole = rest.len() < size;
+            if is_whole || size >= LONGEST || memchr::memchr_iter(terminator, rest).nth(resolve::LEAST_ROWS).is_some() {
+                let mut sample = if terminator == b'\r' { with_every_cr_as_newline(rest) } else { rest.to_vec() };
+                sample.extend((is_whole && !sample.ends_with(b"\n")).then_some(b'\n'));
+                return Ok((sample, is_whole));
+            }
+            size *= 2;
+        }
+    }
+
+    /// Fills in all of `header` but its text, and returns where the records start.
+    fn read_table(&mut self, format: Format, reading: &Reading, header: &mut Header) -> Result<usize> {
+        let start = self.peek(resolve::SAMPLE_BYTES)?;
+        refuse_other_than_text(start).map_err(|cause| Error::BadRecord { at: 0, cause })?;
+        // A byte order mark stays on top, and does not travel with the first row.
+        let mut at = start.len() - without_bom(start).len();
+        header.shape.line_end =
+            LineEnd::detect(start, reading.options.escape.or((format == Format::Jsonl).then_some(b'\\')));
+        self.terminator = if header.shape.line_end == LineEnd::Cr { b'\r' } else { b'\n' };
+
+        if format == Format::Jsonl {
+            at = self.pass_prefixed(at, reading)?;
+            at = self.pass_lines(at, reading.rule.lines.unwrap_or(0))?;
+            let (sample, is_whole) = self.sample(at, resolve::SAMPLE_BYTES)?;
+            let names = resolve::json_fields(&sample, is_whole, &reading.names);
+            header.names = names.map_err(|cause| Error::BadRecord { at, cause })?;
+            return Ok(at);
+        }
+
+        let declared_separator = self.declared_separator(&mut at)?;
+        let comments_start = at;
+        // A `sep=` line counts among the N, unless that would leave no line for the names.
+        let lines = reading.rule.lines.map(|lines| lines - u64::from(declared_separator.is_some() && lines > 1));
+        at = if lines.is_some() { self.pass_prefixed(at, reading)? } else { self.pass_comments(at, reading)? };
+        at = self.pass_lines(at, lines.unwrap_or(0).saturating_sub(MOST_HEADER_ROWS))?;
+        let size = if reading.first.is_none() { FIRST_SAMPLE_BYTES } else { resolve::SAMPLE_BYTES };
+        let (rows, is_whole) = self.sample(at, size)?;
+        let seen = self.peek(0)?;
+        let start = Start {
+            above: &seen[..at],
+            comments_start,
+            rows: &rows,
+            is_whole,
+            declared_separator,
+            header_lines: lines.map(|lines| lines.min(MOST_HEADER_ROWS) as usize),
+        };
+        let (end, blanks) = resolve::table(&start, format, reading, header)?;
+        let end = end.min(seen.len());
+        self.blanks.extend(blanks);
+        Ok(end)
+    }
+}
+
+fn refuse_other_than_text(start: &[u8]) -> Result<(), String> {
+    match (binary::recognise(start), start) {
+        (Some(format), _) => Err(format!("this is {format}")),
+        (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, _, 0, ..] | [0, _, 0, ..]) => {
+            Err("the text is UTF-16; save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8".to_owned())
+        }
+        _ => Ok(()),
+    }
 }

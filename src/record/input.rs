@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use rustix::fs::Access;
 
+use super::filter::RowFilter;
 use super::peek::Peeking;
 use super::split::FileRange;
 use super::{Codec, binary};
@@ -108,8 +109,16 @@ impl Input {
         let mut raw = Peeking::new(raw);
         // Only a skippable frame can end too early.
         let codec = Codec::detect(&mut raw, self.path()).map_err(|error| failure(&name, Some(Codec::Zstd), error))?;
-        let Some(codec) = codec else { return Ok(Source::plain(name, raw)) };
-        let source = Source::decompressing(name, codec, raw)?;
+        match codec {
+            Some(codec) => Source::decompressing(name, codec, raw),
+            None => Ok(Source::plain(name, raw)),
+        }
+    }
+
+    /// As [`Self::open`], but refuses a binary format that it would decompress, since sorting could only destroy it.
+    pub(super) fn open_records<'a>(&self, decompress: bool, progress: &'a Counter) -> Result<Source<'a>> {
+        let source = self.open(decompress, progress)?;
+        let Some(codec) = source.codec.filter(|_| !matches!(self, Self::Opened(..))) else { return Ok(source) };
         let mut text = Peeking::new(source.reader);
         let start = text.peek(binary::SIGNATURE_LEN).map_err(|error| failure(&source.name, Some(codec), error))?;
         if let Some(format) = binary::recognise(start) {
@@ -209,29 +218,43 @@ impl Read for Counted<'_> {
 pub struct Source<'a> {
     pub name: String,
     codec: Option<Codec>,
-    /// The most memory that its decompressor takes.
-    pub decoder_memory: usize,
+    /// The most memory that its decompressor takes, and what has been read ahead.
+    pub memory: usize,
     pub reader: Box<dyn Read + Send + 'a>,
-    /// How many lines have been taken off its start.
-    pub header_lines: u64,
-    /// The number of the first line to be read, if messages are to name lines.
-    pub(super) line: Option<u64>,
+    /// The number of the first line to be read, which is after the header.
+    pub first_line: u64,
+    pub(super) filter: Option<Arc<RowFilter<'a>>>,
+    /// For the filter: the lines before a range of a file, and whether any come after it.
+    pub(super) text_before: Vec<u8>,
+    pub(super) ends_its_file: bool,
+    /// The limit for a row, if that is not the one for any record.
+    pub(super) longest_row: Option<usize>,
     /// Whether a last row that lacks its newline needs a CR too.
-    pub(super) ends_rows_in_cr: bool,
+    pub(super) ends_rows_in_crlf: bool,
 }
 
 impl<'a> Source<'a> {
     /// Bytes that are never taken for compressed data, such as a command's output.
     pub fn plain(name: impl ToString, reader: impl Read + Send + 'a) -> Self {
-        let (name, reader) = (name.to_string(), Box::new(reader));
-        Self { name, codec: None, decoder_memory: 0, reader, header_lines: 0, line: None, ends_rows_in_cr: false }
+        Self {
+            name: name.to_string(),
+            codec: None,
+            memory: 0,
+            reader: Box::new(reader),
+            first_line: 1,
+            filter: None,
+            text_before: Vec::new(),
+            ends_its_file: true,
+            longest_row: None,
+            ends_rows_in_crlf: false,
+        }
     }
 
     fn decompressing(name: String, codec: Codec, mut raw: Peeking<impl Read + Send + 'a>) -> Result<Self> {
         let failed = || format!("cannot read {name}");
-        let decoder_memory = codec.decoder_memory(&mut raw).context(failed)?;
+        let memory = codec.decoder_memory(&mut raw).context(failed)?;
         let reader = codec.decoder(raw).context(failed)?;
-        Ok(Self { codec: Some(codec), decoder_memory, reader, ..Self::plain(name, io::empty()) })
+        Ok(Self { codec: Some(codec), memory, reader, ..Self::plain(name, io::empty()) })
     }
 
     pub fn is_compressed(&self) -> bool {

@@ -19,23 +19,44 @@ impl<R: Read> Peeking<R> {
 
     /// The bytes that come next: at least `count`, unless the input ends before.
     pub fn peek(&mut self, count: usize) -> io::Result<&[u8]> {
-        let missing = count.saturating_sub(self.buffer.len() - self.consumed);
-        if missing > 0 && !self.has_ended {
+        while self.buffer.len() - self.consumed < count && !self.has_ended {
             self.buffer.drain(..std::mem::take(&mut self.consumed));
-            self.has_ended = self.reader.by_ref().take(missing as u64).read_to_end(&mut self.buffer)? < missing;
+            // Reading somewhat more than is asked for keeps many small peeks cheap.
+            let held = self.buffer.len();
+            self.read_more((count - held).max(held).clamp(512, READ_SIZE))?;
         }
         Ok(&self.buffer[self.consumed..])
+    }
+
+    /// Consumes and returns `count` bytes that have been peeked at.
+    pub fn split_off(&mut self, count: usize) -> Vec<u8> {
+        self.buffer.drain(..std::mem::take(&mut self.consumed));
+        let rest = self.buffer.split_off(count);
+        std::mem::replace(&mut self.buffer, rest)
+    }
+
+    /// The memory that the bytes which have been peeked at take.
+    pub fn held(&self) -> usize {
+        self.buffer.len()
+    }
+
+    fn read_more(&mut self, most: usize) -> io::Result<()> {
+        let held = self.buffer.len();
+        self.buffer.resize(held + most, 0);
+        let count = self.reader.read(&mut self.buffer[held..]);
+        self.buffer.truncate(held + count.as_ref().unwrap_or(&0));
+        match count {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => Ok(()),
+            count => count.map(|count| self.has_ended = count == 0),
+        }
     }
 }
 
 impl<R: Read> BufRead for Peeking<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.consumed == self.buffer.len() && !self.has_ended {
-            self.buffer.resize(READ_SIZE, 0);
-            let count = self.reader.read(&mut self.buffer);
-            self.buffer.truncate(*count.as_ref().unwrap_or(&0));
-            self.consumed = 0;
-            self.has_ended = count? == 0;
+        while self.consumed == self.buffer.len() && !self.has_ended {
+            self.buffer.drain(..std::mem::take(&mut self.consumed));
+            self.read_more(READ_SIZE)?;
         }
         Ok(&self.buffer[self.consumed..])
     }

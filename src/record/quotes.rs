@@ -1,20 +1,21 @@
-//! CSV's quoting: which bytes are inside quotes, and so where a row's cells are.
+//! Quotes and escapes, which make a separator or a newline an ordinary byte.
 //!
 //! A quote opens only at the start of a cell, spaces aside. Anywhere else it is an ordinary byte, as in `5" pipe`.
 
 use std::ops::Range;
 
 use crate::spec::Framing;
-use crate::sys::bytes::{Buffer, Padded};
-use crate::sys::scan::{self, WIDTH};
 
-const QUOTE: u8 = b'"';
+pub const QUOTE: u8 = b'"';
 
-/// Follows the quotes of a stream from the start of a row.
+/// Follows the quotes and escapes of a stream from the start of a row.
 #[derive(Clone)]
 pub struct Quotes {
     separator: u8,
+    escape: Option<u8>,
+    has_quotes: bool,
     is_inside: bool,
+    is_after_escape: bool,
     is_at_cell_start: bool,
     has_just_closed: bool,
     /// Whether text has followed a closing quote. Mostly that quote was meant to open, and one before it is unclosed.
@@ -22,13 +23,53 @@ pub struct Quotes {
 }
 
 impl Quotes {
-    pub fn new(separator: u8) -> Self {
-        Self { separator, is_inside: false, is_at_cell_start: true, has_just_closed: false, is_broken: false }
+    /// Gives none if `framing` has neither quotes nor escapes.
+    #[inline(always)]
+    pub fn of(framing: Framing) -> Option<Self> {
+        Some(Self {
+            separator: framing.separator()?,
+            escape: framing.escape(),
+            has_quotes: framing.has_quotes(),
+            is_inside: false,
+            is_after_escape: false,
+            is_at_cell_start: true,
+            has_just_closed: false,
+            is_broken: false,
+        })
     }
 
-    /// Takes the next [`WIDTH`] bytes or fewer, with a bit for each quote. Gives a bit for each byte inside quotes.
+    /// Takes the next 64 bytes or fewer, with a bit for each quote. Gives a bit for each byte that is quoted or escaped.
     #[inline(always)]
-    pub fn inside(&mut self, block: &[u8], mut quotes: u64) -> u64 {
+    pub fn hidden(&mut self, block: &[u8], quotes: u64) -> u64 {
+        match self.escape {
+            None => self.inside(block, quotes),
+            Some(escape) => self.inside_or_escaped(block, if self.has_quotes { quotes } else { 0 }, escape),
+        }
+    }
+
+    /// Forgets what was passed of the current row, which has turned out to be a comment.
+    pub fn restart_row(&mut self) {
+        (self.is_inside, self.is_after_escape) = (false, false);
+        (self.is_at_cell_start, self.has_just_closed) = (true, false);
+    }
+
+    #[inline(never)]
+    fn inside_or_escaped(&mut self, block: &[u8], quotes: u64, escape: u8) -> u64 {
+        let (mut hidden, mut at) = (0, 0);
+        while at < block.len() {
+            if std::mem::take(&mut self.is_after_escape) {
+                (hidden, at) = (hidden | 1 << at, at + 1);
+                continue;
+            }
+            let end = memchr::memchr(escape, &block[at..]).map_or(block.len(), |place| at + place + 1);
+            hidden |= in_part(block, quotes, at..end, |part, quotes| self.inside(part, quotes));
+            (self.is_after_escape, at) = (block[end - 1] == escape, end);
+        }
+        hidden
+    }
+
+    #[inline(always)]
+    fn inside(&mut self, block: &[u8], mut quotes: u64) -> u64 {
         let mut inside = u64::from(self.is_inside).wrapping_neg();
         let mut closed_before = self.has_just_closed.then_some(0);
         self.check_after_close(closed_before, block);
@@ -60,55 +101,8 @@ impl Quotes {
     }
 }
 
-/// The cells of one row.
-#[derive(Default)]
-pub struct Row {
-    ends: Vec<usize>,
-}
-
-impl Row {
-    /// `row` has no newline at its end, but may have a CR.
-    #[inline]
-    pub fn split(&mut self, row: Padded, framing: Framing, separator: u8) {
-        self.ends.clear();
-        let mut quotes = Quotes::new(separator);
-        for at in (0..row.len()).step_by(WIDTH) {
-            let mut ends = scan::matches(row, at, [separator]);
-            if let Framing::Csv(_) = framing {
-                ends &= !quotes.inside(&row.bytes()[at..row.len().min(at + WIDTH)], scan::matches(row, at, [QUOTE]));
-            }
-            self.ends.extend(scan::places(ends).map(|end| at + end));
-        }
-        self.ends.push(row.len() - usize::from(row.bytes().ends_with(b"\r")));
-    }
-
-    /// How many cells there are.
-    pub fn width(&self) -> usize {
-        self.ends.len()
-    }
-
-    #[inline]
-    fn cell(&self, place: usize) -> Range<usize> {
-        let start = place.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-        start..self.ends[place].max(start)
-    }
-
-    /// How many cells there are up to the last with anything in it. An empty row has none.
-    #[inline]
-    pub fn extent(&self, row: &[u8]) -> usize {
-        (0..self.width()).rfind(|&place| !row[self.cell(place)].trim_ascii().is_empty()).map_or(0, |last| last + 1)
-    }
-
-    /// Appends what a cell says, without its quoting. One past the row's end says nothing.
-    #[inline]
-    pub fn append_text(&self, row: Padded, place: usize, out: &mut Buffer) {
-        let cell = if place < self.width() { row.slice(self.cell(place)) } else { Padded::EMPTY };
-        let [QUOTE, inner @ .., QUOTE] = cell.bytes().trim_ascii() else { return out.append(cell) };
-        let mut rest = inner;
-        while let Some(at) = rest.windows(2).position(|pair| pair == [QUOTE; 2]) {
-            out.extend(&rest[..=at]);
-            rest = &rest[at + 2..];
-        }
-        out.extend(rest);
-    }
+/// Applies `scan`, which takes bytes and their bits and gives other bits, to a part of `block` that is not empty.
+pub fn in_part(block: &[u8], bits: u64, part: Range<usize>, scan: impl FnOnce(&[u8], u64) -> u64) -> u64 {
+    let (start, mask) = (part.start, u64::MAX >> (64 - part.len()));
+    (scan(&block[part], bits >> start & mask) & mask) << start
 }

@@ -1,51 +1,80 @@
 //! How inputs become records. The first header is read before any work, since the spec depends on it, and every other
 //! input must then agree with it.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::RowFilter;
 use super::hadoop_lines::InputFormat;
 use super::header::{Header, HeaderRule};
-use super::heading::{self, Search, are_same_names, places_of};
-use super::{Input, Source};
+use super::line_ends::LineEnd;
+use super::resolve::{are_same_names, places_of};
+use super::split::FileRange;
+use super::{Input, Row, Scanner, Source};
 use crate::bail;
-use crate::spec::{Column, Format, Framing, Spec};
+use crate::spec::{CellSyntax, Column, Format, Framing, Spec};
 use crate::sys::Result;
-use crate::sys::counters::Counter;
+use crate::sys::counters::{Counter, Counters};
 use crate::sys::error::excerpt;
-use crate::sys::text::{Text, without_bom};
+use crate::sys::text::{Text, is_default, quoted};
+
+/// A row that may span lines is at most this long by default, so that a stray quote does not take all memory.
+pub const LONGEST_ROW: usize = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub framing: Framing,
     pub keeps_compressed: bool,
     pub rule: HeaderRule,
-    format: Option<Format>,
-    separator: Option<u8>,
+    pub(super) format: Option<Format>,
+    pub(super) separator: Option<u8>,
     /// The columns that are wanted by name.
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     pub first: Option<Header>,
     hadoop_format: Option<InputFormat>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: RowOptions,
+    /// The last column that is wanted by number.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) least_width: usize,
+    /// Whether inputs are only cut into splits, so that it does not matter which of their first rows is the header.
+    #[serde(skip)]
+    pub only_plans: bool,
+}
+
+/// What the flags say about the rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RowOptions {
+    pub comment: Option<Text>,
+    pub escape: Option<u8>,
+    /// Whether quotes may hold separators and newlines. Without a flag, that is inferred.
+    pub quotes: Option<bool>,
+    pub has_row_names: bool,
+    pub keeps_all_rows: bool,
+    pub longest_row: Option<usize>,
 }
 
 impl Reading {
     /// Decompressed, and with no header.
     pub fn plain(framing: Framing) -> Self {
-        Self::new(&Spec { framing, ..Spec::plain() }, HeaderRule::default())
+        Self::new(&Spec { framing, ..Spec::plain() }, HeaderRule::default(), RowOptions::default())
     }
 
-    pub fn new(spec: &Spec, rule: HeaderRule) -> Self {
-        let columns = spec.table.iter().flat_map(|table| &table.columns);
+    pub fn new(spec: &Spec, rule: HeaderRule, options: RowOptions) -> Self {
+        let columns = || spec.table.iter().flat_map(|table| &table.columns).filter(|column| !column.is_whole_row);
         Self {
             framing: spec.framing,
             keeps_compressed: false,
             rule,
             format: spec.table.as_ref().map(|table| table.format),
             separator: spec.separator,
-            names: columns.filter(|column| column.place.is_none()).map(|column| column.name.clone()).collect(),
+            names: columns().filter(|column| column.place.is_none()).map(|column| column.name.clone()).collect(),
             first: None,
             hadoop_format: None,
+            options,
+            least_width: columns().filter_map(|column| column.name.parse().ok()).max().unwrap_or(0),
+            only_plans: false,
         }
     }
 
@@ -53,135 +82,206 @@ impl Reading {
         Self { hadoop_format: Some(format), ..self }
     }
 
+    /// Takes over what was inferred when a split was cut. That was from the first file of the plan, not of the split.
+    pub fn follow_plan(&mut self, framing: Framing) {
+        if let Some(separator) = framing.separator().filter(|_| self.has_cells()) {
+            self.separator.get_or_insert(separator);
+            self.options.quotes = self.options.quotes.or(framing.has_quotes().then_some(true));
+        }
+    }
+
     pub fn has_header(&self) -> bool {
-        self.format.is_some() || !self.rule.is_empty()
+        self.format.is_some() || !self.rule.is_empty() || self.options.comment.is_some()
+    }
+
+    fn has_cells(&self) -> bool {
+        self.format.is_some_and(|format| format != Format::Jsonl)
+    }
+
+    /// The flags that a spec does not stand for, as bash words, each after a space.
+    pub fn flags(&self) -> String {
+        let RowOptions { comment, quotes, has_row_names, keeps_all_rows, longest_row, .. } = &self.options;
+        let flags = [
+            comment.as_ref().map(|prefix| format!(" --comment {}", quoted(prefix))),
+            longest_row.map(|size| format!(" --max-row-size {size}")),
+            (*quotes == Some(true)).then(|| " --quotes".to_owned()),
+            has_row_names.then(|| " --row-names".to_owned()),
+            keeps_all_rows.then(|| " --all-rows".to_owned()),
+        ];
+        self.rule.flags() + &flags.into_iter().flatten().collect::<String>()
     }
 
     /// Reads the first header among `inputs` into this and into `spec`. A stream is left open where its records start.
     pub fn settle(&mut self, spec: &mut Spec, inputs: &mut [Input], has_mapper: bool) -> Result<()> {
-        for input in inputs {
-            if let Some(header) = self.header_of(input)? {
-                return self.adopt(header, spec, has_mapper);
+        let header = self.choose_first(inputs.iter_mut().map(|input| self.header_of(input)))?;
+        self.adopt(header, spec, has_mapper)
+    }
+
+    /// The first of `headers` that shows how to read the records. A table with nothing but comments does not.
+    pub fn choose_first(&self, headers: impl Iterator<Item = Result<Option<Header>>>) -> Result<Option<Header>> {
+        if !self.has_header() {
+            return Ok(None);
+        }
+        let mut only_comments = None;
+        for header in headers {
+            match header? {
+                Some(header) if header.separator.is_some() || !self.has_cells() => return Ok(Some(header)),
+                header => only_comments = only_comments.or(header),
             }
         }
-        Ok(())
+        Ok(only_comments)
     }
 
     /// There is none if the input does not tell what it is, as an empty one does not.
     pub fn header_of(&self, input: &mut Input) -> Result<Option<Header>> {
         static UNWATCHED: LazyLock<Counter> = LazyLock::new(Counter::default);
-        if !self.has_header() {
-            return Ok(None);
-        }
         let whole = if let Input::Range(range) = input { &Input::File(range.path.clone()) } else { &*input };
-        let mut source = whole.open(!self.keeps_compressed, &UNWATCHED)?;
-        let header = self.strip(&mut source)?;
+        let mut source = whole.open_records(!self.keeps_compressed, &UNWATCHED)?;
+        let header = Header::strip(&mut source, self)?;
         if input.is_stream() {
             *input = Input::opened(input.path(), source);
         }
         Ok(Some(header).filter(Header::tells_anything))
     }
 
-    pub fn adopt(&mut self, header: Header, spec: &mut Spec, has_mapper: bool) -> Result<()> {
+    /// Completes this and `spec` from the first header, or with the flags' defaults if every input is empty.
+    pub fn adopt(&mut self, first: Option<Header>, spec: &mut Spec, has_mapper: bool) -> Result<()> {
         // A mapper may write any columns, unless they are asked for by the input's names.
         let describes_records = !has_mapper || !self.names.is_empty();
-        if let (Some(table), Some(separator)) = (&mut spec.table, header.separator) {
-            (self.framing, self.separator) = (heading::framing(table.format, separator), Some(separator));
-            (spec.framing, spec.separator) = (self.framing, self.separator);
-            table.width = Some(header.names.len()).filter(|&width| describes_records && width > 0);
-            for column in &mut table.columns {
+        let header = first.clone().unwrap_or_default();
+        if let Some(table) = &mut spec.table {
+            table.ends_rows_in_cr = describes_records && header.shape.line_end == LineEnd::Cr;
+            table.syntax = CellSyntax { keeps_quotes: self.keeps_quotes(), skips_space: header.shape.has_spaces };
+            table.width = Some(header.names.len()).filter(|&width| self.has_cells() && describes_records && width > 0);
+            for column in table.columns.iter_mut().filter(|column| header.separator.is_some() && !column.is_whole_row) {
                 if column.place.is_none_or(|place| table.width.is_some_and(|width| place >= width)) {
                     column.place = Some(header.place_of(column)?);
                 }
             }
+            self.separator = header.separator.or(self.separator).or(table.format.separator());
+            self.framing = self.framing_of(&header);
+            self.options.has_row_names |= header.shape.has_row_names;
+            (spec.framing, spec.separator) = (self.framing, self.separator);
         }
         // A table's header does not describe the rows of an aggregate.
         let is_kept = describes_records && !(spec.table.is_some() && spec.is_aggregated());
-        spec.header = Some(header.text.clone()).filter(|text| is_kept && !text.bytes().is_empty());
-        self.first = Some(header);
+        spec.header = Some(header.text).filter(|text| is_kept && !text.bytes().is_empty());
+        self.first = first;
         Ok(())
     }
 
+    /// The framing of the input that has `header`.
+    pub(super) fn framing_of(&self, header: &Header) -> Framing {
+        match (header.separator, self.separator) {
+            _ if self.first.is_some() || !self.has_cells() => self.framing,
+            (Some(separator), _) => Framing::of_table(separator, header.shape.has_quotes, self.options.escape),
+            (None, separator) => self.usual_framing(separator.unwrap_or(b',')),
+        }
+    }
+
+    /// The framing of a table before its rows have been seen. Only true TSV has no quoting.
+    pub(super) fn usual_framing(&self, separator: u8) -> Framing {
+        let has_quotes = self.options.quotes.unwrap_or((self.format, separator) != (Some(Format::Tsv), b'\t'));
+        Framing::of_table(separator, has_quotes, self.options.escape)
+    }
+
     /// Opens an input at its first record.
-    pub fn open<'a>(&self, input: &Input, progress: &'a Counter) -> Result<Source<'a>> {
-        if let (Some(format), Input::Range(range) | Input::Piped(range)) = (&self.hadoop_format, input) {
-            let mut source = input.open_by_suffix(progress)?;
+    pub fn open<'a>(&self, input: &Input, counters: &'a Counters) -> Result<Source<'a>> {
+        let range = if let Input::Range(range) | Input::Piped(range) = input { Some(range) } else { None };
+        if let (Some(format), Some(range)) = (&self.hadoop_format, range) {
+            let mut source = input.open_by_suffix(&counters.reading.done)?;
             source.reader = Box::new(format.reader(source.reader, range.start));
             return Ok(source);
         }
-        let mut source = input.open(!self.keeps_compressed, progress)?;
-        match input {
-            Input::Opened(..) => {}
-            Input::Range(range) | Input::Piped(range) if range.start > 0 => {
-                source = self.numbering(source);
-                source.name += &format!(" (from byte {})", range.start);
-            }
-            _ if self.has_header() => self.check(&self.strip(&mut source)?, input)?,
+        let mut source = input.open_records(!self.keeps_compressed, &counters.reading.done)?;
+        match (input, range) {
+            (Input::Opened(..), _) => {}
+            (_, Some(range)) if range.start > 0 => source.name += &format!(" (from byte {})", range.start),
+            _ if self.has_header() => self.check(&Header::strip(&mut source, self)?, input)?,
             _ => {}
         }
-        source.ends_rows_in_cr =
-            self.format.is_some() && self.first.as_ref().is_some_and(|first| first.text.bytes().ends_with(b"\r\n"));
-        Ok(source)
+        source.filter = RowFilter::new(self, counters).map(Arc::new);
+        if let (Some(_), Input::Range(range)) = (&source.filter, input) {
+            (source.text_before, source.ends_its_file) = range.surroundings()?;
+        }
+        let ends_in_crlf =
+            |first: &Header| first.shape.line_end == LineEnd::CrLf || first.text.bytes().ends_with(b"\r\n");
+        source.ends_rows_in_crlf = self.format.is_some() && self.first.as_ref().is_some_and(ends_in_crlf);
+        Ok(self.limiting(source))
+    }
+
+    /// Sets the limit for a row whose quotes or escapes may hold newlines.
+    pub fn limiting<'a>(&self, mut source: Source<'a>) -> Source<'a> {
+        let longest_row = self.options.longest_row.unwrap_or(LONGEST_ROW);
+        source.longest_row = (!self.framing.can_seek()).then_some(longest_row);
+        source
+    }
+
+    /// Finds the ends of an input's rows. Unlike the records, those may have comments among them.
+    pub(super) fn scanner_for(&self, framing: Framing) -> Scanner {
+        framing.scanner().with_comments(self.options.comment.as_ref())
+    }
+
+    /// What the leading lines of an input start with, if they belong to its header.
+    pub(super) fn header_prefixes(&self) -> impl Iterator<Item = &[u8]> {
+        self.rule.prefixes.iter().chain(&self.options.comment).map(Text::bytes)
+    }
+
+    pub(super) fn is_comment(&self, row: &[u8]) -> bool {
+        self.options.comment.as_ref().is_some_and(|prefix| row.starts_with(prefix.bytes()))
+    }
+
+    /// For the rows that are looked at before they are parsed.
+    pub(super) fn splitter(&self, framing: Framing, separator: u8) -> Row {
+        Row::new(framing, separator, CellSyntax { keeps_quotes: self.keeps_quotes(), skips_space: false })
+    }
+
+    fn keeps_quotes(&self) -> bool {
+        self.options.quotes == Some(false)
+    }
+
+    /// Whether this is from a job of format version 1, whose remaining maps must read their rows as its first ones did.
+    pub(super) fn is_from_version_1(&self) -> bool {
+        self.first.as_ref().is_some_and(|first| first.separator.is_some() && first.shape.width == 0)
+    }
+
+    /// Without the path of the first input, and without what follows from the inputs and the spec anyway.
+    pub fn for_identity(&self) -> Self {
+        let first = self.first.clone().map(|first| Header { input: String::new(), shape: Default::default(), ..first });
+        Self { first, least_width: 0, ..self.clone() }
+    }
+
+    /// The names that every further input must have.
+    pub(super) fn known_names(&self) -> Option<&[String]> {
+        self.first.as_ref().map(|first| &first.names[..]).filter(|names| !names.is_empty() && !self.only_plans)
     }
 
     /// The row of names, for a command that never sees the header. One too long for a variable is left out.
     pub fn last_header_line(&self) -> Text {
-        let header = self.first.as_ref().map_or(&[][..], |first| without_bom(first.text.bytes()));
-        let lines = header.split(|byte| b"\r\n\0".contains(byte));
-        Text::from_bytes(
-            lines.rev().find(|line| !line.is_empty()).filter(|line| line.len() < 100_000).unwrap_or_default(),
-        )
+        let last = self.first.as_ref().and_then(|first| first.text_lines().next_back());
+        Text::from_bytes(last.filter(|line| line.len() < 100_000).unwrap_or_default())
     }
 
-    /// Has the lines of a table counted, for messages.
-    pub fn numbering<'a>(&self, mut source: Source<'a>) -> Source<'a> {
-        source.line = self.first_line();
-        source
-    }
-
-    fn first_line(&self) -> Option<u64> {
-        self.format.map(|_| 1)
-    }
-
-    /// Where the records of a file start.
-    pub(super) fn header_len(&self, source: &mut Source) -> Result<u64> {
-        if self.has_header() { Ok(self.strip(source)?.len) } else { Ok(0) }
-    }
-
-    fn strip(&self, source: &mut Source) -> Result<Header> {
-        // A number may be a column's place, and may be in any row.
-        let wanted = || self.names.iter().filter(|name| name.parse::<u32>().is_err());
-        let is_wanted = |names: &[String]| match &self.first {
-            Some(first) => are_same_names(&first.names, names),
-            None => wanted().all(|name| !places_of(name, names).is_empty()),
-        };
-        let table = self.format.map(|format| Search {
-            format,
-            separator: self.separator,
-            has_no_title: self.rule.lines.is_some(),
-            is_wanted: &is_wanted,
-            knows_names: self.first.is_some() || wanted().next().is_some(),
-        });
-        source.line = self.first_line();
-        let header = self.rule.strip(source, self.framing.terminator(), table)?;
-        source.line = source.line.map(|line| line + header.lines);
-        source.header_lines = header.lines;
-        Ok(header)
+    /// Where the records of a file start, unless it cannot be cut because it is compressed or its rows end in CR.
+    pub(super) fn first_cut(&self, file: &FileRange) -> Result<Option<u64>> {
+        let progress = Counter::default();
+        let mut source = Input::File(file.path.clone()).open(true, &progress)?;
+        if source.is_compressed() || !self.has_header() {
+            return Ok((!source.is_compressed()).then_some(0));
+        }
+        let header = Header::strip(&mut source, self)?;
+        Ok((header.shape.line_end != LineEnd::Cr).then_some(header.len))
     }
 
     /// Writing only one of two headers that differ would lose lines, and may hide that the columns differ.
     fn check(&self, header: &Header, input: &Input) -> Result<()> {
         let Some(first) = self.first.as_ref().filter(|_| header.tells_anything()) else { return Ok(()) };
-        let plain = |header: &Header| -> Vec<u8> {
-            without_bom(header.text.bytes()).iter().copied().filter(|&byte| byte != b'\r').collect()
-        };
         let (name, first_name) = (&header.input, &first.input);
-        match header.separator.is_some() && !first.names.is_empty() {
-            true if are_same_names(&first.names, &header.names) => Ok(()),
-            false if plain(first) == plain(header) => Ok(()),
-            _ if name == first_name && matches!(input, Input::Range(_)) => {
-                bail!("{name}: the split ends within the header; give mr-split the same --header flags")
-            }
+        let is_cut = name == first_name && matches!(input, Input::Range(_)) && header.len < first.len;
+        match self.has_cells() && !first.names.is_empty() {
+            _ if is_cut => bail!("{name}: the split ends within the header; give mr-split the same --header flags"),
+            true if header.separator.is_none() || are_same_names(&first.names, &header.names) => Ok(()),
+            false if first.text_lines().eq(header.text_lines()) => Ok(()),
             true => bail!(
                 "{name}:{}: the header has {}, but that of {first_name} has {}; make the columns and separators the same",
                 header.lines,
@@ -194,16 +294,6 @@ impl Reading {
 }
 
 impl Header {
-    fn tells_anything(&self) -> bool {
-        !without_bom(self.text.bytes()).is_empty() || self.separator.is_some() || !self.names.is_empty()
-    }
-
-    pub fn listed_names(&self) -> String {
-        const MOST: usize = 100;
-        let names = self.names.iter().take(MOST).map(|name| format!("'{}'", excerpt(name.trim().as_bytes())));
-        names.chain((self.names.len() > MOST).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
-    }
-
     /// A number stands for that column, unless one has it for a name.
     fn place_of(&self, column: &Column) -> Result<usize> {
         let (input, line, name) = (&self.input, self.lines.max(1), excerpt(column.name.as_bytes()));

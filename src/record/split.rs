@@ -13,11 +13,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::{Chunks, Input, Reading};
+use super::chunks::LONGEST_LINE_BEFORE;
+use super::{Chunks, Input, Reading, Scanner};
 use crate::bail;
 use crate::spec::Framing;
 use crate::sys::bytes::Buffer;
-use crate::sys::counters::Counter;
+use crate::sys::counters::Counters;
 use crate::sys::{Context, Error, Result, shown};
 
 /// A split's line is one word that no shell, `xargs` or `make` takes apart.
@@ -79,10 +80,11 @@ impl FileRange {
     /// sampled.
     pub fn sample(&self, reading: &Reading, windows: u64, size: u64) -> Result<Vec<u8>> {
         const MOST_DECOMPRESSED: u64 = 64;
-        let (progress, failed) = (Counter::default(), || format!("cannot read {}", shown(&self.path)));
-        let (source, framing) = (reading.open(&Input::Range(self.clone()), &progress)?, reading.framing);
+        let (counters, failed) = (Counters::default(), || format!("cannot read {}", shown(&self.path)));
+        let (source, framing) = (reading.open(&Input::Range(self.clone()), &counters)?, reading.framing);
         let (mut sample, mut chunk) = (Vec::new(), Buffer::default());
-        if source.is_compressed() || !framing.can_seek() || self.len() <= 2 * windows * size {
+        let first_record = if self.start == 0 { reading.first_cut(self)? } else { Some(self.start) };
+        let Some(mut end) = first_record.filter(|_| framing.can_seek() && self.len() > 2 * windows * size) else {
             let step = match source.is_compressed() {
                 true => (4 * self.len() / (windows * size)).clamp(1, MOST_DECOMPRESSED),
                 false => self.len().div_ceil(2 * windows * size).max(1),
@@ -94,22 +96,31 @@ impl FileRange {
                 }
             }
             return Ok(sample);
-        }
+        };
         let file = self.open().context(failed)?.0;
         let record_start = |at: u64| {
             if at == self.start {
                 Ok(at)
             } else {
-                record_end(&file, at - 1, at - 1, framing).map(|end| end.min(self.end))
+                record_end(&file, at - 1, at - 1, framing.scanner()).map(|end| end.min(self.end))
             }
         };
-        let mut end = if self.start == 0 { header_len(&self.path, reading)? } else { self.start };
         for at in (self.start..self.end).step_by((self.len() / windows) as usize) {
             let start = record_start(at).context(failed)?.max(end);
             end = record_start(at + size).context(failed)?.max(start);
-            sample.extend(self.read(start - self.start, (end - start) as usize)?);
+            let mut window = Buffer::from(&self.read(start - self.start, (end - start) as usize)?[..]);
+            // A row that the filter refuses is for its map to report.
+            source.filter.iter().for_each(|filter| drop(filter.apply(&mut window, &[])));
+            sample.extend_from_slice(&window);
         }
         Ok(sample)
+    }
+
+    /// Some of the text before the range, and whether the file ends with the range.
+    pub(super) fn surroundings(&self) -> Result<(Vec<u8>, bool)> {
+        let len = self.open().context(|| format!("cannot read {}", shown(&self.path)))?.1;
+        let before = self.part(self.start.saturating_sub(LONGEST_LINE_BEFORE as u64)..self.start);
+        Ok((before.read(0, LONGEST_LINE_BEFORE)?, self.end == len))
     }
 
     /// Returns the file and its length.
@@ -224,16 +235,12 @@ pub fn number(splits: &mut [&mut Split]) -> Result<()> {
     Ok(())
 }
 
-fn header_len(path: &Path, reading: &Reading) -> Result<u64> {
-    reading.header_len(&mut Input::File(path.into()).open(false, &Counter::default())?)
-}
-
 /// The first range has all of the header.
 fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> {
     let whole = FileRange::whole(path)?;
     let (file, len) = (File::open(path)?, whole.len());
-    let is_compressed = len > size && Input::File(path.into()).open(true, &Counter::default())?.is_compressed();
-    let size = if is_compressed { len } else { size };
+    let first_cut = if len > size { reading.first_cut(&whole)? } else { None };
+    let size = first_cut.map_or(len, |_| size);
 
     let mut ranges = Vec::new();
     let mut start = 0;
@@ -243,8 +250,10 @@ fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> 
         let end = if is_last {
             len
         } else {
-            let first_record = if start == 0 { header_len(path, reading)? } else { start };
-            record_end(&file, first_record, first_record.max(start + size - 1), reading.framing)?.min(len)
+            let first_record = first_cut.unwrap_or(0).max(start);
+            let wanted = first_record.max(start + size - 1);
+            let known_start = if reading.framing.can_seek() { wanted } else { first_record };
+            record_end(&file, known_start, wanted, reading.scanner_for(reading.framing))?.min(len)
         };
         ranges.push(whole.part(start..end));
         start = end;
@@ -252,10 +261,9 @@ fn cut(path: &Path, size: u64, reading: &Reading) -> io::Result<Vec<FileRange>> 
     Ok(ranges)
 }
 
-/// The end of the record that holds byte `wanted`. If the framing cannot seek, the search begins at `known_start`.
-fn record_end(file: &File, known_start: u64, wanted: u64, framing: Framing) -> io::Result<u64> {
-    let (mut at, size) = if framing.can_seek() { (wanted, 4 << 10) } else { (known_start, 128 << 10) };
-    let (mut window, mut scanner) = (vec![0; size], framing.scanner());
+/// The end of the record that holds byte `wanted`. The search begins at `at`, where `scanner` can start.
+fn record_end(file: &File, mut at: u64, wanted: u64, mut scanner: Scanner) -> io::Result<u64> {
+    let mut window = vec![0; if at == wanted { 4 << 10 } else { 128 << 10 }];
     loop {
         let count = file.read_at(&mut window, at)?;
         let (before, after) = window[..count].split_at(count.min(wanted.saturating_sub(at) as usize));
@@ -281,7 +289,21 @@ fn framing_name(framing: Framing) -> String {
         Framing::Lines => "lines".to_owned(),
         Framing::Nul => "nul".to_owned(),
         Framing::Csv(separator) => format!("csv{separator:02x}"),
+        Framing::Escaped { separator, escape, has_quotes } => {
+            format!("{}{separator:02x}{escape:02x}", if has_quotes { "csv" } else { "lines" })
+        }
     }
+}
+
+fn parse_framing(name: &str) -> Option<Framing> {
+    let byte_at = |end: usize| u8::from_str_radix(name.get(name.len().checked_sub(end)?..)?.get(..2)?, 16).ok();
+    let escaped = byte_at(4).zip(byte_at(2)).map(|(separator, escape)| Framing::Escaped {
+        separator,
+        escape,
+        has_quotes: name.starts_with("csv"),
+    });
+    let candidates = [Some(Framing::Lines), Some(Framing::Nul), byte_at(2).map(Framing::Csv), escaped];
+    candidates.into_iter().flatten().find(|&framing| framing_name(framing) == name)
 }
 
 /// `PLAN:2of16:lines:PATH@START-END@STAMP,...`
@@ -311,10 +333,7 @@ impl FromStr for Split {
                 plan: u64::from_str_radix(plan, 16).ok()?,
                 number: number.parse().ok()?,
                 count: count.parse().ok()?,
-                framing: [Framing::Lines, Framing::Nul]
-                    .into_iter()
-                    .chain((0..=255).map(Framing::Csv))
-                    .find(|&known| framing_name(known) == framing)?,
+                framing: parse_framing(framing)?,
                 ranges: ranges.split_terminator(',').map(parse_range).collect::<Option<_>>()?,
             };
             (1..=split.count).contains(&split.number).then_some(split)

@@ -46,8 +46,8 @@ impl<'a> Collapser<'a> {
         let counts_records =
             engine.layout.counts_copies() && (!engine.spec.keys.is_empty() || engine.spec.locale.is_some());
         let counts_records = aggregator.map_or(counts_records, |aggregator| aggregator.only_counts());
-        // The rows of a table seldom repeat, and a bad one must be met where its line is known.
-        let counts_records = counts_records && engine.spec.table.is_none();
+        // A bad record must be met where its line is known.
+        let counts_records = counts_records && !engine.spec.checks_records();
         // Where both tables are used, the first takes most of what there is to gain.
         let size = engine.budget.table_size();
         let states_size = if counts_records && aggregator.is_some() { size / 8 } else { size };

@@ -1,16 +1,16 @@
 //! Text that should be in order already: `-c` checks it, and `-m` merges it.
 
 use super::tree::{Cursor, KeyRange, Merge};
-use super::{Engine, Form};
+use super::{Engine, Form, Tally};
 use crate::bail;
 use crate::key::{Batch, Encoder, Entry, Layout, Position};
 use crate::record::{Chunks, Input, Origin, Reading};
-use crate::spec::Fold;
+use crate::spec::{Fold, Framing};
 use crate::sys::behind::behind;
 use crate::sys::bytes::Buffer;
 use crate::sys::error::excerpt;
 use crate::sys::output::Outlet;
-use crate::sys::{Result, limits, shown};
+use crate::sys::{Error, Result, limits, shown};
 
 /// The first record that is out of order.
 pub struct Disorder {
@@ -20,6 +20,7 @@ pub struct Disorder {
 
 /// Encodes one input, a batch at a time.
 struct TextReader<'a> {
+    framing: Framing,
     chunks: Chunks<'a>,
     chunk: Buffer,
     chunk_size: usize,
@@ -27,23 +28,27 @@ struct TextReader<'a> {
     /// The line of the first entry that the latest fill gave, and where in the chunk that fill began.
     first_line: u64,
     fill_start: usize,
-    header_lines: u64,
+    /// The line of the first record, and the memory that reading takes.
+    first_record_line: u64,
+    source_memory: usize,
     position: Position,
     encoder: Encoder<'a>,
 }
 
 impl<'a> TextReader<'a> {
     fn open(engine: &Engine<'a>, input: &Input, number: usize, reading: &Reading, chunk_size: usize) -> Result<Self> {
-        let source = reading.open(input, &engine.counters.reading.done)?;
-        let header_lines = source.header_lines;
+        let source = reading.open(input, engine.counters)?;
+        let (first_record_line, source_memory) = (source.first_line, source.memory);
         Ok(Self {
-            chunks: Chunks::of_source(engine.spec.framing, source),
+            framing: engine.spec.framing,
+            chunks: Chunks::of_source(engine.spec.framing, source).counting_lines(engine.spec.checks_records()),
             chunk: Buffer::default(),
             chunk_size,
             done: 0,
             first_line: 0,
             fill_start: 0,
-            header_lines,
+            first_record_line,
+            source_memory,
             position: Position { split: number as u32, ..Position::default() },
             encoder: Encoder::new(engine.spec, engine.layout)?,
         })
@@ -58,10 +63,9 @@ impl<'a> TextReader<'a> {
                     break;
                 }
             }
-            (self.first_line, self.fill_start) = (self.header_lines + self.encoder.records + 1, self.done);
+            (self.first_line, self.fill_start) = (self.first_record_line + self.encoder.records, self.done);
             let count = self.encoder.encode(self.chunk.padded().skip(self.done), self.position, batch);
-            let count =
-                count.map_err(|error| Origin::locate(self.chunks.origin().as_ref(), error, &self.chunk, self.done))?;
+            let count = count.map_err(|error| Origin::locate(self.chunks.origin(), error, &self.chunk, self.done))?;
             self.done += count;
             self.position.offset += count as u64;
         }
@@ -70,10 +74,19 @@ impl<'a> TextReader<'a> {
 
     /// The line of the record at `place` in the latest batch.
     fn line(&self, place: usize) -> u64 {
-        match self.chunks.origin().zip(self.encoder.starts.get(place - 1)) {
-            Some((origin, start)) => origin.line_after(&self.chunk[..self.fill_start + start]),
-            None => self.first_line + place as u64 - 1,
-        }
+        let Some(origin) = self.chunks.origin() else { return self.first_line + place as u64 - 1 };
+        // Only a table has rows that make no entry, and only there are the starts listed.
+        let filled = &self.chunk[self.fill_start..];
+        let counted = || self.framing.scanner().ends(filled).take(place - 1).last().unwrap_or(0);
+        origin.line_after(
+            &self.chunk[..self.fill_start + self.encoder.starts.get(place - 1).copied().unwrap_or_else(counted)],
+        )
+    }
+
+    /// Adds what has been read to `tally`.
+    fn report(&self, tally: &mut Tally) {
+        tally.records += self.encoder.records - self.encoder.empty_rows;
+        tally.fields.add(self.encoder.fields_seen());
     }
 }
 
@@ -84,15 +97,15 @@ fn compare(before: Entry, entry: Entry) -> (usize, bool) {
     (shared, entry.key.bytes().get(shared) < before.key.bytes().get(shared))
 }
 
-struct TextCursor<'a> {
-    input: &'a Input,
-    reader: TextReader<'a>,
+struct TextCursor<'r, 'a> {
+    input: &'r Input,
+    reader: &'r mut TextReader<'a>,
     layout: Layout,
     has_keys: bool,
     unchecked: Batch,
 }
 
-impl Cursor<'_> for TextCursor<'_> {
+impl Cursor<'_> for TextCursor<'_, '_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         self.unchecked.clear();
         self.reader.fill(&mut self.unchecked)?;
@@ -122,6 +135,31 @@ impl Engine<'_> {
     /// Under `-u`, equal keys are out of order too.
     pub fn check(&self, input: &Input, reading: &Reading) -> Result<Option<Disorder>> {
         let mut reader = TextReader::open(self, input, 0, reading, self.budget.io_size())?;
+        let disorder = self.find_disorder(&mut reader)?;
+        self.require_keys(std::slice::from_mut(&mut reader), Tally::default(), reading).map(|()| disorder)
+    }
+
+    /// Fails if a key is in no record of `readers`, nor of those in `tally`. If they stopped early, they read on.
+    fn require_keys(&self, readers: &mut [TextReader], mut tally: Tally, reading: &Reading) -> Result<()> {
+        if !self.spec.requires_keys() {
+            return Ok(());
+        }
+        readers.iter().for_each(|reader| reader.report(&mut tally));
+        let mut batch = Batch::new(self.budget.batch_size());
+        for reader in readers {
+            while !tally.fields.are_all() {
+                batch.clear();
+                reader.fill(&mut batch)?;
+                if batch.is_empty() {
+                    break;
+                }
+                reader.report(&mut tally);
+            }
+        }
+        tally.fields.require_all(tally.records, self.spec, Some(reading))
+    }
+
+    fn find_disorder(&self, reader: &mut TextReader) -> Result<Option<Disorder>> {
         let (mut batch, mut is_first) = (Batch::new(self.budget.batch_size()), true);
         loop {
             batch.advance();
@@ -149,23 +187,45 @@ impl Engine<'_> {
             self.budget.fan_in.min(limits::spare_descriptors()).min(memory / (8 * batch_size.max(2 << 10))).max(2);
         let chunk_size = (memory / 4 / fan_in.min(inputs.len())).clamp(batch_size, 64 << 10);
 
-        let merge = |first: usize, form: Form, outlet: &mut dyn Outlet| {
-            let cursors = inputs.iter().enumerate().skip(first).take(fan_in).map(|(number, input)| {
+        // Inputs are merged in groups whose decompressors fit in half of the memory, but for the last one's.
+        let open_group = |first: usize| {
+            let (mut readers, mut used) = (Vec::new(), 0);
+            for (number, input) in inputs.iter().enumerate().skip(first).take(fan_in) {
                 let reader = TextReader::open(&engine, input, number, reading, chunk_size)?;
-                let (has_keys, unchecked) = (!self.spec.keys.is_empty(), Batch::new(batch_size));
-                Ok(Box::new(TextCursor { input, reader, layout, has_keys, unchecked }) as _)
-            });
-            let mut merge = Merge::new(cursors.collect::<Result<_>>()?, KeyRange::default(), batch_size);
-            engine.pour_into(&mut merge, form, outlet)
+                used += reader.source_memory;
+                readers.push(reader);
+                if used + readers[readers.len() - 1].source_memory > memory / 2 {
+                    break;
+                }
+            }
+            Ok::<_, Error>(readers)
         };
-        if inputs.len() <= fan_in {
-            return match self.budget.threads > 1 && self.counters.reading.total.get() > 4 << 20 {
-                true => behind(outlet, |outlet| merge(0, Form::Records, outlet)),
-                false => merge(0, Form::Records, outlet),
+        let merge = |readers: &mut [TextReader], first: usize, form: Form, outlet: &mut dyn Outlet| {
+            let cursors = readers.iter_mut().zip(&inputs[first..]).map(|(reader, input)| {
+                let (has_keys, unchecked) = (!self.spec.keys.is_empty(), Batch::new(batch_size));
+                Box::new(TextCursor { input, reader, layout, has_keys, unchecked }) as _
+            });
+            engine.pour_into(&mut Merge::new(cursors.collect(), KeyRange::default(), batch_size), form, outlet)
+        };
+
+        let (mut readers, mut first, mut runs, mut tally) = (open_group(0)?, 0, Vec::new(), Tally::default());
+        if readers.len() == inputs.len() {
+            let merged = match self.budget.threads > 1 && self.counters.reading.total.get() > 4 << 20 {
+                true => behind(outlet, |outlet| merge(&mut readers, 0, Form::Records, outlet)),
+                false => merge(&mut readers, 0, Form::Records, outlet),
             };
+            if let Ok(()) | Err(Error::Cancelled) = merged {
+                self.require_keys(&mut readers, tally, reading)?;
+            }
+            return merged;
         }
-        let runs =
-            (0..inputs.len()).step_by(fan_in).map(|first| engine.write_run(|form, writer| merge(first, form, writer)));
-        engine.merge(runs.collect::<Result<_>>()?, Form::Records, outlet)
+        while !readers.is_empty() {
+            runs.push(engine.write_run(|form, writer| merge(&mut readers, first, form, writer))?);
+            first += readers.len();
+            readers.drain(..).for_each(|reader| reader.report(&mut tally));
+            readers = open_group(first)?;
+        }
+        self.require_keys(&mut [], tally, reading)?;
+        engine.merge(runs, Form::Records, outlet)
     }
 }

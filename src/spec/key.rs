@@ -82,6 +82,11 @@ impl KeyOptions {
         self.0.chars().any(|letter| letter != 'r')
     }
 
+    /// Whether a key is read as a number or a month.
+    pub fn reads_value(&self) -> bool {
+        self.0.contains(['g', 'h', 'M', 'n'])
+    }
+
     fn order(&self) -> Result<Order> {
         let orders: Vec<_> = ORDER_LETTERS.iter().filter(|(letter, _)| self.has(*letter)).map(|pair| pair.1).collect();
         match orders[..] {

@@ -1,6 +1,7 @@
 //! The plain data that describes a sort. A spill's header stores it, so later stages need no repeated flags.
 
 mod aggregate;
+mod framing;
 mod hadoop;
 mod key;
 mod locale;
@@ -10,15 +11,16 @@ mod table;
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::Aggregate;
+pub use framing::Framing;
 pub use hadoop::{FieldRange, JavaHash, KEY_END, KeyFields};
 pub use key::{Filter, Key, KeyEdge, KeyOptions, Order};
 pub use locale::LocaleId;
 pub use ranking::Ranking;
-pub use table::{Column, Format, Table, plain_name};
+pub use table::{CellSyntax, Column, Format, Table, plain_name};
 
 use crate::bail;
 use crate::sys::Result;
-use crate::sys::text::{Text, quoted};
+use crate::sys::text::{Text, nonempty_lines, quoted};
 
 pub const MOST_PARTITIONS: u32 = 100_000;
 
@@ -41,16 +43,6 @@ pub struct Spec {
     /// What goes on top of the records when they are written out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<Text>,
-}
-
-/// How a stream of bytes is cut into records.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Framing {
-    Lines,
-    Nul,
-    /// Lines, but for newlines in quotes. Holds the separator, since a quote opens only where a cell starts.
-    Csv(u8),
 }
 
 /// The order of records whose keys are equal.
@@ -123,10 +115,69 @@ impl Spec {
         if self.is_aggregated() && self.table.is_some() { Framing::Lines } else { self.framing }
     }
 
+    /// Whether records get a CR for their newline when they are written out.
+    pub fn ends_rows_in_cr(&self) -> bool {
+        self.table.as_ref().is_some_and(|table| table.ends_rows_in_cr) && !self.is_aggregated()
+    }
+
+    /// Whether a record can be refused, so that its line has to be known.
+    pub fn checks_records(&self) -> bool {
+        let reads_number = |aggregate: &Aggregate| !matches!(aggregate, Aggregate::Count | Aggregate::Distinct(_));
+        self.table.is_some()
+            || self.keys.iter().any(|key| key.ranking.is_some())
+            || matches!(self.partitioner, Partitioner::Field(_))
+            || matches!(&self.fold, Fold::Aggregate(aggregates) if aggregates.iter().any(reads_number))
+    }
+
+    /// Whether a key that no record has is an error in `mr-sort`. To GNU sort, such a field is only empty.
+    pub fn requires_keys(&self) -> bool {
+        self.table.is_some() || self.is_aggregated()
+    }
+
+    /// Whether records that lack a key are each a group of their own, so that `-u` keeps them all.
+    pub fn keeps_keyless_records(&self) -> bool {
+        self.fold == Fold::Unique && self.table.as_ref().is_some_and(|table| table.format == Format::Jsonl)
+    }
+
+    /// Whether `key` is all the cells of a row.
+    pub fn is_whole_row(&self, key: &Key) -> bool {
+        self.column(key.start.field).is_some_and(|column| column.is_whole_row)
+    }
+
     /// Each part is a whole table, unless the parts are meant to be read in a row.
     pub fn header_of_part(&self, partition: u32) -> &[u8] {
         let is_first = partition == 0 || !matches!(self.partitioner, Partitioner::Cuts(_));
         self.header.as_ref().filter(|_| is_first).map_or(&[], Text::bytes)
+    }
+
+    /// The spec without what was learnt from the input.
+    pub fn as_given(&self) -> Self {
+        let Some(table) = &self.table else { return Self { header: None, ..self.clone() } };
+        let columns = table.columns.iter().map(|column| Column { place: None, ..column.clone() }).collect();
+        let table = Some(Table { columns, ..Table::new(table.format) });
+        Self { framing: Framing::Lines, separator: None, header: None, table, ..self.clone() }
+    }
+
+    /// Whether spills of the two specs can be merged. As among the inputs of one sort, their line ends may differ, and
+    /// so may the titles of tables.
+    pub fn merges_with(&self, other: &Self) -> bool {
+        let bare = |spec: &Self| {
+            let table = spec.table.clone().map(|table| Table { ends_rows_in_cr: false, ..table });
+            Self { header: None, table, ..spec.clone() }
+        };
+        let [ours, theirs] = [self, other].map(|spec| spec.header.as_ref().map_or(&[][..], Text::bytes));
+        let names = |header| {
+            let last = nonempty_lines(header).next_back().unwrap_or_default();
+            last.iter().filter(|byte| !b"\" ".contains(byte)).map(u8::to_ascii_lowercase).collect::<Vec<_>>()
+        };
+        let has_names = self.table.as_ref().is_some_and(|table| table.width.is_some());
+        bare(self) == bare(other)
+            && (ours == theirs
+                || if has_names {
+                    names(ours) == names(theirs)
+                } else {
+                    nonempty_lines(ours).eq(nonempty_lines(theirs))
+                })
     }
 
     /// Checks what the engine relies on, whether the spec came from flags or from a file.
@@ -187,22 +238,28 @@ impl Spec {
         self.column(field).map_or(field.to_string(), |column| column.name.clone())
     }
 
-    /// The flags that ask for these records and keys, as bash words.
-    pub fn order_flags(&self) -> String {
-        let mut flags = Vec::new();
-        flags.extend(self.separator.map(|byte| match byte {
-            b'\t' => r"-t '\t'".to_owned(),
-            0 => r"-t '\0'".to_owned(),
-            _ => format!("-t {}", quoted(&Text::from_bytes([byte]))),
-        }));
-        flags.extend(self.table.as_ref().map(|table| table.format.flag().to_owned()));
-        flags.extend(self.keys.iter().map(|key| match self.column(key.start.field) {
+    fn key_flag(&self, key: &Key) -> String {
+        match self.column(key.start.field) {
             None => format!("-k{key}"),
             Some(column) if column.is_numbered() => format!("-k{0},{0}{1}", column.name, key.letters()),
             Some(column) => {
                 format!("--by {}", quoted(format!("{}:{}", column.name, key.letters()).trim_end_matches(':')))
             }
-        }));
+        }
+    }
+
+    /// The flags that ask for these records and keys, as bash words.
+    pub fn order_flags(&self) -> String {
+        let mut flags = Vec::new();
+        flags.extend(self.separator.map(separator_flag));
+        flags.extend(self.table.as_ref().map(|table| table.format.flag().to_owned()));
+        flags.extend(self.framing.escape().map(|escape| format!("--escape {}", quoted(&Text::from_bytes([escape])))));
+        flags.extend(self.table.iter().filter(|table| table.syntax.keeps_quotes).map(|_| "--no-quotes".to_owned()));
+        match self.keys.iter().find(|key| self.is_whole_row(key)) {
+            // These are the keys that a table gets when none is given.
+            Some(key) => flags.extend(key.letters().chars().map(|letter| format!("-{letter}"))),
+            None => flags.extend(self.keys.iter().map(|key| self.key_flag(key))),
+        }
         flags.extend(self.locale.as_ref().map(|locale| format!("--locale={}", quoted(&locale.name))));
         let rankings = self.keys.iter().zip(1..).filter_map(|(key, number)| Some((number, key.ranking.as_ref()?)));
         flags.extend(rankings.map(|(number, ranking)| format!("--key-order {number}:{}", quoted(&ranking.file))));
@@ -214,6 +271,15 @@ impl Spec {
         ];
         flags.extend(switches.iter().filter(|switch| switch.0).map(|switch| switch.1.to_owned()));
         flags.join(" ")
+    }
+}
+
+/// The `-t` that asks for `separator`, as bash words.
+pub fn separator_flag(separator: u8) -> String {
+    match separator {
+        b'\t' => r"-t '\t'".to_owned(),
+        0 => r"-t '\0'".to_owned(),
+        _ => format!("-t {}", quoted(&Text::from_bytes([separator]))),
     }
 }
 

@@ -6,7 +6,9 @@ use std::hash::{BuildHasher, RandomState};
 use serde::{Deserialize, Serialize};
 
 use crate::bail;
+use crate::key::FieldsSeen;
 use crate::sys::Result;
+use crate::sys::text::is_default;
 
 /// Written in hexadecimal, since JSON readers round large numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,8 +64,10 @@ pub struct Holding {
 pub struct Outcome {
     pub pieces: u32,
     pub records: u64,
-    /// Whether any record had every field that a key starts in.
+    /// Whether every field that a key starts in was in some record, and otherwise which were.
     pub has_key_fields: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fields_seen: FieldsSeen,
 }
 
 impl Holding {
@@ -110,6 +114,13 @@ impl<'a> Holdings<'a> {
 
     pub fn iter(&self) -> impl Iterator<Item = &Holding> {
         self.0.iter().map(|pair| &pair.0)
+    }
+
+    /// How many records the maps had, and which fields.
+    pub fn records_and_fields(&self) -> (u64, FieldsSeen) {
+        let outcomes = || self.iter().filter_map(|holding| holding.outcome);
+        let fields = FieldsSeen::of_stored(outcomes().map(|outcome| (outcome.has_key_fields, outcome.fields_seen)));
+        (outcomes().fold(0, |sum, outcome| outcome.records.saturating_add(sum)), fields)
     }
 
     pub fn refuse_doubles(&self, remedy: &str) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::holding::Holdings;
-use super::{Segment, Spill, SpillReader, folder, write_to_scratch};
+use super::holding::{Holding, Holdings};
+use super::{Description, Segment, Spill, SpillReader, folder, write_to_scratch};
 use crate::bail;
 use crate::record::Input;
 use crate::spec::Spec;
@@ -44,18 +44,41 @@ fn spool(argument: &Path, scratch: &Scratch, spills: &mut Vec<Spill>) -> Result<
     })
 }
 
+/// The map of an empty input could not learn its header, nor anything else that is inferred.
+fn had_empty_input(spill: &Spill) -> bool {
+    let Description { spec, holds, .. } = &spill.description;
+    let is_empty = |holding: &Holding| holding.outcome.is_some_and(|outcome| outcome.records == 0);
+    let is_resolved = spec.table.as_ref().map_or(spec.header.is_some(), |table| table.width.is_some());
+    !is_resolved && spill.totals().records == 0 && holds.iter().all(is_empty)
+}
+
 /// At least one spill, all with one spec.
 pub struct SpillSet(Vec<Spill>);
 
 impl SpillSet {
     pub fn open(arguments: &[PathBuf], scratch: &Scratch) -> Result<Self> {
-        let spills: Vec<_> =
+        let mut spills: Vec<_> =
             arguments.iter().flat_map(|argument| open_all(argument, scratch)).collect::<Result<_>>()?;
-        let Some(first) = spills.first() else { bail!("no spills were given; name some, or - for a stream") };
-        if let Some(odd) = spills.iter().find(|spill| spill.description.spec != first.description.spec) {
+        let Some(first) = spills.iter().find(|spill| !had_empty_input(spill)).or(spills.first()) else {
+            bail!("no spills were given; name some, or - for a stream")
+        };
+        let spec = first.description.spec.clone();
+        let agrees = |spill: &&Spill| match had_empty_input(spill) {
+            true => spill.description.spec.as_given() == spec.as_given(),
+            false => spill.description.spec.merges_with(&spec),
+        };
+        if let Some(odd) = spills.iter().find(|spill| !agrees(spill)) {
+            if (Spec { header: spec.header.clone(), ..odd.description.spec.clone() }) == spec {
+                bail!(
+                    "{} and {} were made from inputs with different headers; make those the same",
+                    first.name,
+                    odd.name
+                );
+            }
             let [first, odd] = [first, odd].map(|spill| format!("{} ({})", spill.name, spill.description.spec));
             bail!("{first} and {odd} were made with different settings; run the maps again with the same ones");
         }
+        spills.iter_mut().for_each(|spill| spill.description.spec = spec.clone());
         Ok(Self(spills))
     }
 

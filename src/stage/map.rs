@@ -7,6 +7,7 @@ use super::combine::{self, combine};
 use super::command::Command;
 use super::{Counting, SPILL_FORM, counter};
 use crate::bail;
+use crate::key::FieldsSeen;
 use crate::record::split::Split;
 use crate::record::{Chunks, Input, Reading, Source};
 use crate::sort::{Budget, Engine, Intake, Resources, SortedBuffer, Sorter, Tally};
@@ -33,9 +34,9 @@ impl MapSource {
     /// Gives the records to `absorb`, saying with each part whether it is the last. Returns a checksum of what the
     /// mapper wrote, by which two runs of it can be told apart.
     pub fn read(&self, counters: &Counters, mut absorb: impl FnMut(Chunks, bool) -> Result<()>) -> Result<u32> {
-        let (reading, framing, progress) = (&self.reading, self.reading.framing, &counters.reading.done);
+        let (reading, framing) = (&self.reading, self.reading.framing);
         let Some(mapper) = &self.mapper else {
-            return absorb(Chunks::of_inputs(reading, &self.inputs, progress), true).map(|()| 0);
+            return absorb(Chunks::of_inputs(reading, &self.inputs, counters), true).map(|()| 0);
         };
         let mapper = mapper.with(|process| process.with_variable("MR_HEADER", reading.last_header_line()));
         let mut crc = crc32fast::Hasher::new();
@@ -44,7 +45,7 @@ impl MapSource {
             let feed = |mapper_input: &mut dyn Outlet| {
                 let mut counted = Counting::new(mapper_input, framing);
                 let fed = super::copy_records(
-                    Chunks::of_inputs(reading, std::slice::from_ref(input), progress),
+                    Chunks::of_inputs(reading, std::slice::from_ref(input), counters),
                     &mut counted,
                 );
                 counters.tally(counter::MAP_INPUT_RECORDS, counted.records);
@@ -53,7 +54,7 @@ impl MapSource {
             mapper.with(|process| process.with_variable("MR_INPUT_FILE", input.path())).pipe_through(
                 feed,
                 |output| {
-                    let output = reading.numbering(Source::plain("the mapper's output", Summed(output, &mut crc)));
+                    let output = reading.limiting(Source::plain("the mapper's output", Summed(output, &mut crc)));
                     absorb(Chunks::of_source(framing, output), number == self.inputs.len())
                 },
             )?;
@@ -169,16 +170,16 @@ impl Map<'_> {
     }
 
     fn outcome(&self, tally: Tally, pieces: u32) -> Result<Outcome> {
-        let Tally { records, bytes, fields } = tally;
-        // To GNU sort, a field that is not there is only empty.
-        let has_key_fields = fields.are_all() || (self.program != MAP_PROGRAM && self.engine.spec.table.is_none());
+        let Tally { records, bytes, mut fields } = tally;
+        fields.add(FieldsSeen::all_if(self.program != MAP_PROGRAM && !self.engine.spec.requires_keys()));
         // With several splits, only the reduce can tell.
-        if !has_key_fields && records > 0 && self.holding.splits == 1 {
-            return super::refuse_absent_key(self.engine.spec, Some(&self.source.reading));
+        if self.holding.splits == 1 {
+            fields.require_all(records, self.engine.spec, Some(&self.source.reading))?;
         }
         self.source.tally(records, bytes, self.engine.counters);
         self.engine.counters.tally(counter::MAP_SPILLS, pieces.into());
-        Ok(Outcome { pieces, records, has_key_fields })
+        let (has_key_fields, fields_seen) = fields.stored();
+        Ok(Outcome { pieces, records, has_key_fields, fields_seen })
     }
 
     /// Writes one piece, through the combiner if there is one. `budget` is for that.

@@ -15,15 +15,14 @@ pub mod task;
 pub mod usage;
 pub mod whole;
 
-use crate::bail;
-use crate::record::{Chunks, Input, Reading, Scanner};
+use crate::record::{Chunks, Input, Scanner};
 use crate::sort::Form;
-use crate::spec::{Format, Framing, Spec};
+use crate::spec::Framing;
 use crate::spill::BLOCK_SIZE;
+use crate::sys::Result;
 use crate::sys::bytes::Buffer;
 use crate::sys::counters::Gauge;
 use crate::sys::output::Outlet;
-use crate::sys::{Result, shown};
 
 const SPILL_FORM: Form = Form::Blocks { size: BLOCK_SIZE };
 
@@ -77,18 +76,4 @@ impl Outlet for Counting<'_> {
         self.is_mid_record = bytes.last().map_or(self.is_mid_record, |&last| last != self.terminator);
         Ok(())
     }
-}
-
-/// Such a key would put all records in one group, which nobody means to do.
-pub fn refuse_absent_key<T>(spec: &Spec, reading: Option<&Reading>) -> Result<T> {
-    if let Some(table) = &spec.table {
-        let wanted: Vec<_> = table.columns.iter().map(|column| format!("'{}'", shown(&column.name))).collect();
-        let first = reading.and_then(|reading| reading.first.as_ref()).filter(|_| table.format == Format::Jsonl);
-        let remedy = first.map_or("check --by and -k".to_owned(), |first| {
-            format!("the first of {} has {}", first.input, first.listed_names())
-        });
-        bail!("{}{} is in no record; {remedy}", if wanted.len() > 1 { "one of " } else { "" }, wanted.join(", "));
-    }
-    let separator = spec.separator.map_or("blanks".to_owned(), |byte| format!("'{}'", [byte].escape_ascii()));
-    bail!("no record has a field {} when fields end at {separator}; name the separator with -t", spec.key_fields())
 }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::task::Recipe;
 use super::{Counting, counter};
-use crate::record::{OutputCompression, compressing};
+use crate::record::{OutputCompression, compressing, restoring_line_ends};
 use crate::sort::Resources;
 use crate::sys::Result;
 use crate::sys::checksum::{Checksum, Summing};
-use crate::sys::output::Output;
+use crate::sys::output::{Outlet, Output};
 
 pub fn write(
     path: &Path,
@@ -22,13 +22,20 @@ pub fn write(
     let compression = OutputCompression::new(recipe.codec, recipe.compress_level)?;
     compressing(compression, (budget.threads, budget.memory), &mut stored, |outlet| {
         outlet.write(header)?;
-        let mut counted = Counting::new(outlet, recipe.spec.output_framing());
-        fill(&mut counted)?;
-        // Or the part's last record would run into the next part's first.
-        counted.terminate()?;
-        counters.tally(counter::OUTPUT_RECORDS, counted.records);
-        counters.tally(counter::OUTPUT_BYTES, counted.bytes);
-        Ok(())
+        let count_and_fill = |outlet: &mut dyn Outlet| {
+            let mut counted = Counting::new(outlet, recipe.spec.output_framing());
+            fill(&mut counted)?;
+            // Or the part's last record would run into the next part's first.
+            counted.terminate()?;
+            counters.tally(counter::OUTPUT_RECORDS, counted.records);
+            counters.tally(counter::OUTPUT_BYTES, counted.bytes);
+            Ok(())
+        };
+        if recipe.reduces() {
+            count_and_fill(outlet)
+        } else {
+            restoring_line_ends(&recipe.spec, outlet, count_and_fill)
+        }
     })?;
     let sum = stored.sum;
     output.finish().map(|()| sum)

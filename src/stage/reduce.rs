@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::command::Command;
 use super::{Counting, counter};
+use crate::record::restoring_line_ends;
 use crate::sort::{Engine, Form, Resources};
 use crate::spec::Ties;
 use crate::spill::{Segment, SpillSet};
@@ -33,16 +34,19 @@ pub fn run(task: &ReduceTask, resources: &Resources, outlet: &mut dyn Outlet) ->
     }
 
     let engine = Engine::new(set.spec(), resources);
-    if task.reducer.is_none() {
-        outlet.write(set.spec().header_of_part(if takes_all { 0 } else { fetched[0] }))?;
+    let partitions = if takes_all { (0..set.spec().partitions).collect() } else { fetched };
+    let reduce_each = |outlet: &mut dyn Outlet| {
+        partitions.iter().try_for_each(|&partition| {
+            reduce_partition(engine, partition, set.segments(Some(partition))?, task.reducer.as_ref(), outlet)
+        })
+    };
+    if task.reducer.is_some() {
+        return reduce_each(outlet);
     }
-    if takes_all && task.reducer.is_none() {
-        return engine.merge(set.segments(None)?, Form::Records, outlet);
-    }
-    for partition in if takes_all { (0..set.spec().partitions).collect() } else { fetched } {
-        reduce_partition(engine, partition, set.segments(Some(partition))?, task.reducer.as_ref(), outlet)?;
-    }
-    Ok(())
+    outlet.write(set.spec().header_of_part(partitions[0]))?;
+    restoring_line_ends(set.spec(), outlet, |outlet| {
+        if takes_all { engine.merge(set.segments(None)?, Form::Records, outlet) } else { reduce_each(outlet) }
+    })
 }
 
 pub(super) fn reduce_partition(
@@ -76,9 +80,6 @@ fn check_holdings(set: &SpillSet, partition: Option<u32>, partial: bool) -> Resu
     }
     holdings.refuse_doubles("leave one out, or give --partial")?;
     holdings.refuse_gaps()?;
-    let outcomes = || holdings.iter().filter_map(|holding| holding.outcome);
-    if outcomes().any(|outcome| outcome.records > 0) && !outcomes().any(|outcome| outcome.has_key_fields) {
-        return super::refuse_absent_key(set.spec(), None);
-    }
-    Ok(())
+    let (records, fields) = holdings.records_and_fields();
+    fields.require_all(records, set.spec(), None)
 }

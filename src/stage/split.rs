@@ -6,7 +6,7 @@ use super::sample::Sampler;
 use crate::record::split::{self, Split};
 use crate::record::{Chunks, Reading};
 use crate::sys::Result;
-use crate::sys::counters::Counter;
+use crate::sys::counters::Counters;
 use crate::sys::output::Outlet;
 
 pub const DEFAULT_SIZE: u64 = 128 << 20;
@@ -19,6 +19,6 @@ pub fn sample(files: &[PathBuf], reading: &Reading, sampler: &Sampler) -> Result
     Ok(cuts.into_iter().map(|cut| cut.line).collect())
 }
 
-pub fn cat(split: &Split, reading: &Reading, outlet: &mut dyn Outlet) -> Result<()> {
-    super::copy_records(Chunks::of_inputs(reading, &split.inputs(), &Counter::default()), outlet)
+pub fn cat(split: &Split, reading: &Reading, counters: &Counters, outlet: &mut dyn Outlet) -> Result<()> {
+    super::copy_records(Chunks::of_inputs(reading, &split.inputs(), counters), outlet)
 }

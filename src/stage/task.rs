@@ -16,6 +16,7 @@ use super::merge::{self, MergeTask};
 use super::part;
 use super::usage::{Meter, Usage};
 use super::{counter, reduce};
+use crate::key::FieldsSeen;
 use crate::record::split::Split;
 use crate::record::{Input, OutputCodec, Reading};
 use crate::sort::{Budget, Engine, Resources};
@@ -26,7 +27,7 @@ use crate::sys::counters::{Counters, PIPE_ACTIVITY};
 use crate::sys::output::Outlet;
 use crate::sys::region::SharedFile;
 use crate::sys::scratch::Scratch;
-use crate::sys::text::{Text, to_json};
+use crate::sys::text::{Text, is_default, to_json};
 use crate::sys::{Context, Error, Result, cleanup, shown};
 
 /// A map with more spills than this merges them, since they would widen the merge of every reduce.
@@ -133,8 +134,10 @@ pub struct TaskResult {
     pub counters: CounterGroups,
     /// Differs between two attempts at a map unless they left the same records.
     pub digest: u64,
-    /// Whether any of a map's records had every field that the spec names.
+    /// Whether every field that the spec names was in some record of a map, and otherwise which were.
     pub has_key_fields: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fields_seen: FieldsSeen,
     pub part: Option<Checksum>,
     pub usage: Usage,
 }
@@ -229,9 +232,9 @@ impl Task {
         let records = set.spills().iter().map(|spill| spill.totals().records).sum();
         resources.counters.tally(counter::SHUFFLE_RECORDS, records);
         resources.counters.tally(counter::SHUFFLE_BYTES, set.spills().iter().map(|spill| spill.file_sizes().0).sum());
-        let has_key_fields =
-            set.holdings(None).iter().any(|holding| holding.outcome.is_some_and(|outcome| outcome.has_key_fields));
-        Ok(TaskResult { digest: records << 32 ^ u64::from(checksum), has_key_fields, ..TaskResult::default() })
+        let (has_key_fields, fields_seen) = set.holdings(None).records_and_fields().1.stored();
+        let digest = records << 32 ^ u64::from(checksum);
+        Ok(TaskResult { digest, has_key_fields, fields_seen, ..TaskResult::default() })
     }
 
     fn map_only(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {

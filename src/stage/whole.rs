@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::map::{self, MapSource};
 use crate::key::{Locale, explain};
-use crate::record::{Chunks, Input, Reading, Source};
+use crate::record::{Chunks, Input, Reading, Source, restoring_line_ends};
 use crate::sort::{Budget, Engine, Form, Resources, Sorter};
 use crate::spec::Spec;
 use crate::spill::SpillSet;
@@ -68,10 +68,10 @@ impl WholeSort<'_> {
             return engine.merge(SpillSet::open(&[folder.into()], engine.scratch)?.segments(None)?, self.form, outlet);
         }
         let mut sorter = Sorter::new(engine, 0, self.size).wanting_first(limit);
-        sorter.absorb(Chunks::of_inputs(self.reading, self.inputs, &engine.counters.reading.done), true)?;
+        sorter.absorb(Chunks::of_inputs(self.reading, self.inputs, engine.counters), true)?;
         let sorted = sorter.finish()?;
-        if self.spec.table.is_some() && sorted.tally.records > 0 && !sorted.tally.fields.are_all() {
-            return super::refuse_absent_key(self.spec, Some(self.reading));
+        if self.spec.requires_keys() {
+            sorted.tally.fields.require_all(sorted.tally.records, self.spec, Some(self.reading))?;
         }
         *reading_time = start.elapsed();
         sorted.write(self.form, outlet)
@@ -128,15 +128,15 @@ impl Outlet for Finishing<'_> {
     fn write(&mut self, mut records: &[u8]) -> Result<()> {
         self.begin()?;
         let (spec, all) = (self.sort.spec, records);
-        let ends = || spec.output_framing().scanner().ends(all);
+        let scanner = || spec.output_framing().scanner();
         if let Some(left) = &mut self.left {
-            let (count, len) = ends().zip(1..=*left).last().map_or((0, 0), |(end, count)| (count, end));
+            let (count, len) = scanner().ends(all).zip(1..=*left).last().map_or((0, 0), |(end, count)| (count, end));
             (*left, records) = (*left - count, &all[..len]);
         }
         if self.sort.explains {
             let (padded, mut explained, mut start) = (Buffer::from(records), Vec::new(), 0);
             let locale = Locale::of(spec)?;
-            for end in ends().take_while(|&end| end <= records.len()) {
+            for end in scanner().ends(all).take_while(|&end| end <= records.len()) {
                 explain(
                     spec,
                     locale,
@@ -146,7 +146,7 @@ impl Outlet for Finishing<'_> {
             }
             self.outlet.write(&explained)?;
         } else {
-            self.outlet.write(records)?;
+            restoring_line_ends(spec, self.outlet, |outlet| outlet.write(records))?;
         }
         if self.left == Some(0) { Err(Error::Cancelled) } else { Ok(()) }
     }

@@ -82,6 +82,16 @@ pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
 }
 
+/// Without the byte order mark and the line ends, of whatever kind.
+pub fn nonempty_lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    without_bom(text).split(|byte| b"\r\n\0".contains(byte)).filter(|line| !line.is_empty())
+}
+
+/// For serde's `skip_serializing_if`. A member that an older format lacks is left out when it has its default.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types are plain data")
 }

@@ -140,7 +140,7 @@ pub fn blocks_of(file: &[u8]) -> Vec<StoredBlock> {
 
 /// The one index that the format allows for a data file.
 fn index_for(file: &[u8]) -> Vec<u8> {
-    let (mut index, mut table) = ([b"MRKINDEX", &1u32.to_le_bytes()[..], &file[16..24]].concat(), Vec::new());
+    let (mut index, mut table) = ([b"MRKINDEX", &file[8..12], &file[16..24]].concat(), Vec::new());
     for blocks in blocks_of(file).chunk_by(|a, b| a.partition == b.partition) {
         let rows_start = index.len();
         for block in blocks {

@@ -6,6 +6,7 @@ mod aggregate;
 mod cluster;
 mod combine;
 mod damage;
+mod dialects;
 mod faults;
 mod golden;
 mod inspect;

@@ -117,7 +117,6 @@ fn a_bad_table_is_named_with_its_line() {
         &["other:1:", "'town'", "of in"],
     );
     sandbox.fails("sed 1s/city/Name/ in | mr-sort --csv --by NAME", 2, &["columns 1 and 2"]);
-    sandbox.fails("tr '\\n' '\\r' < in | mr-sort --csv --by name", 2, &["CR alone"]);
     sandbox.write("in", CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     sandbox.fails("mr-sort --csv --by name in", 2, &["in:1:", "UTF-16"]);
 }
@@ -127,7 +126,8 @@ fn an_odd_header_is_found_by_its_names_or_else_asked_about() {
     let sandbox = Sandbox::new();
     for (text, flags, last) in [
         ("Title\nname,note\nz,\nb,\nq,\na,x\n", "--csv --by name", "z,"),
-        ("Title\nname\nz\na\n", "--csv --by name", "z"),
+        ("Title\n\nname\nz\na\n", "--csv --by name", "z"),
+        ("Sales, March,\nname,n,x\nz,1,1\n", "--csv --by 1", "z,1,1"),
         ("Exported,2024-01-01\nname,n\nz,1\na,2\n", "--csv --by name", "z,1"),
         ("name\nSmith, J\nDoe, A\nAbe, C\n", "--tsv --by name", "Smith, J"),
         ("name\nSmith, J\nDoe, A\nAbe, C\n", "--tsv --by 1", "Smith, J"),
@@ -137,14 +137,9 @@ fn an_odd_header_is_found_by_its_names_or_else_asked_about() {
         sandbox.write("in", text);
         assert_eq!(sandbox.ok(&format!("mr-sort {flags} in | tail -1")).trim_end(), last, "{text}");
     }
-    for text in [
-        "name,\nz,1\nb,3\n",
-        "a,b\nz,1,1,1\nb,2,2,2\n",
-        "Sales, March,\nname,n,x\nz,1,1\n",
-        "Report, 2024\nname,n\nz,1\n",
-    ] {
+    for text in ["name,\nz,1\nb,3\n", "a,b\nz,1,1,1\nb,2,2,2\n", "Report, 2024\nname,n\nz,1\n"] {
         sandbox.write("in", text);
-        sandbox.fails("mr-sort --csv --by 1 in", 2, &["--header=N"]);
+        sandbox.fails("mr-sort --csv --by 1 in", 2, &["in:", "--header=1"]);
     }
 }
 

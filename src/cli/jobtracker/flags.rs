@@ -147,7 +147,7 @@ impl ClusterFlags {
 
 impl JobFlags {
     pub fn request(&self, is_queued: bool) -> Result<Request> {
-        let spec = self.shuffle.spec()?;
+        let spec = self.shuffle.spec(self.combiner.is_some())?;
         if matches!(spec.partitioner, Partitioner::Field(_)) && self.shuffle.partitions.is_none() {
             bail!("the mapper must know how many partitions it chooses from; give --partitions with --partition-field");
         }

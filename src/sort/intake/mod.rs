@@ -85,8 +85,8 @@ impl<'a> Intake<'a> {
     }
 
     /// Takes in all of `chunks`. Unless they are the last, buffers are left open for more.
-    pub fn absorb(&mut self, mut chunks: Chunks, is_last: bool, spill: Spiller) -> Result<()> {
-        let budget = self.engine.budget;
+    pub fn absorb(&mut self, chunks: Chunks, is_last: bool, spill: Spiller) -> Result<()> {
+        let (budget, mut chunks) = (self.engine.budget, chunks.counting_lines(self.engine.spec.checks_records()));
         let threads = if chunks.ends_within(budget.io_size())? { 1 } else { budget.threads };
         if chunks.is_decompressing() {
             self.size = None;

@@ -68,16 +68,24 @@ impl Worker<'_, '_> {
             if lock(&self.intake.pool).cancelled {
                 return Err(Error::Cancelled);
             }
+            let spec = self.intake.engine.spec;
+            // A shuffle numbers the records, so it must filter them before the next thread reads.
+            let is_shuffled = matches!(spec.ties, Ties::Shuffled(_));
+            let next = if is_shuffled { Chunks::next } else { Chunks::next_unfiltered };
+            let read = self
+                .intake
+                .engine
+                .counters
+                .serial_reading
+                .time(|| next(&mut turn.chunks, &mut chunk, budget.io_size()));
             // A reader that has failed must not be asked again.
-            let read =
-                self.intake.engine.counters.serial_reading.time(|| turn.chunks.next(&mut chunk, budget.io_size()));
             if !read.inspect_err(|_| self.intake.update(|pool| pool.cancelled = true))? {
                 break;
             }
-            let (offset, origin) = (turn.offset, turn.chunks.origin());
+            let (offset, mut origin) = (turn.offset, turn.chunks.origin().cloned());
             turn.offset += chunk.len() as u64;
-            let (spec, first_record, taken) = (self.intake.engine.spec, turn.records, collapser.records);
-            if let Ties::Shuffled(_) = spec.ties {
+            let (first_record, taken) = (turn.records, collapser.records);
+            if is_shuffled {
                 turn.records += spec.framing.scanner().count(&chunk);
             }
             let is_long = chunk.len() > 2 * budget.io_size() + budget.long_record();
@@ -88,6 +96,7 @@ impl Worker<'_, '_> {
             }
             drop(turn);
 
+            origin.iter_mut().try_for_each(|origin| origin.filter(&mut chunk))?;
             let mut done = 0;
             while done < chunk.len() {
                 let position = Position {

@@ -69,7 +69,7 @@ fn a_whole_line_that_means_nothing_is_an_error_and_is_kept() {
 #[test]
 fn a_job_of_a_newer_release_is_left_alone_and_hides_no_other() {
     let (sandbox, newer) = (with_golden_job(), "state/mrkit/job-future");
-    sandbox.write(&format!("{newer}/settings.json"), r#"{"version":2}"#);
+    sandbox.write(&format!("{newer}/settings.json"), r#"{"version":3}"#);
     sandbox.fails("mr-jobtracker list > listed", 2, &["job-future", "newer"]);
     sandbox.fails("mr-jobtracker clean --all", 2, &["job-future", "newer"]);
     sandbox.ok(&format!("grep job-golden listed; test ! -e {FOLDER}; test -e {newer}/settings.json"));

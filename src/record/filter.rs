@@ -1,0 +1,327 @@
+//! The lines among the records that are no records.
+//!
+//! The start of an input cannot show what comes later, so every row passes through here before it is parsed or given
+//! to a mapper. Comments and copies of the header are left out and counted. A row that may or may not be a record, or
+//! may be half of one, is refused.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::header::listed;
+use super::quotes::QUOTE;
+use super::resolve::{TWO_READINGS, are_same_names, is_value};
+use super::{Header, Reading, Row, Scanner};
+use crate::spec::plain_name;
+use crate::sys::bytes::Buffer;
+use crate::sys::counters::Counters;
+use crate::sys::error::excerpt;
+use crate::sys::text::{Text, quoted, without_bom};
+use crate::sys::{Error, Result};
+
+/// The names of the counters.
+pub const DROPPED_COMMENTS: &str = "comment lines left out";
+pub const DROPPED_HEADERS: &str = "repeated header lines left out";
+
+/// How many of the header's last lines are known again when they are repeated.
+const MOST_HEADER_LINES: usize = 64;
+
+pub struct RowFilter<'a> {
+    scanner: Scanner,
+    comment: Option<Text>,
+    table: Option<TableChecks>,
+    counters: &'a Counters,
+}
+
+/// A row that was left out of a chunk: the place that it would have in what is left, and how many lines it had.
+#[derive(Clone, Copy)]
+pub struct Dropped {
+    pub at: usize,
+    pub lines: u64,
+}
+
+struct TableChecks {
+    splitter: Row,
+    separator: u8,
+    width: usize,
+    /// Without the empty one of R's row names.
+    names: Vec<String>,
+    /// The header's lines that are no comments.
+    header_lines: Vec<Vec<u8>>,
+    /// Each name, and the first cell of each of those lines, in lower case. The two tables spare most rows the lookup.
+    first_cells: HashSet<Vec<u8>>,
+    first_bytes: [bool; 256],
+    first_cell_lengths: u64,
+    /// `#`, and those of `--header-prefix`.
+    comment_prefixes: Vec<Text>,
+    has_comments_above: bool,
+    has_quotes: bool,
+    /// Whether the rows are read without quotes or escapes only because no flag and no row has asked for them.
+    may_have_quotes: bool,
+    may_have_escapes: bool,
+}
+
+impl<'a> RowFilter<'a> {
+    /// Gives none if there is nothing to look for.
+    pub fn new(reading: &Reading, counters: &'a Counters) -> Option<Self> {
+        let header = reading.first.as_ref().filter(|_| !reading.options.keeps_all_rows && !reading.is_from_version_1());
+        let table = header.and_then(|header| TableChecks::new(reading, header));
+        let (scanner, comment) = (reading.scanner_for(reading.framing), reading.options.comment.clone());
+        (table.is_some() || comment.is_some()).then_some(Self { scanner, comment, table, counters })
+    }
+
+    /// Finds the ends of the rows that have not been filtered yet.
+    pub fn scanner(&self) -> Scanner {
+        self.scanner.clone()
+    }
+
+    /// Removes from `chunk` the rows that are no records. `before` is the last line before it that is not empty.
+    pub fn apply(&self, chunk: &mut Buffer, before: &[u8]) -> Result<Vec<Dropped>> {
+        let (mut unwanted, mut comments, mut start) = (Vec::new(), 0, 0);
+        let mut checks =
+            self.table.as_ref().map(|table| ChunkChecks::new(table, chunk, before, self.is_comment(before)));
+        self.scanner().ends(chunk).try_for_each(|end| {
+            let at = std::mem::replace(&mut start, end);
+            let (row, refuse) = (&chunk[at..end - 1], |cause| Error::BadRecord { at, cause });
+            let is_comment = self.is_comment(row);
+            comments += u64::from(is_comment);
+            if is_comment || checks.as_mut().map_or(Ok(false), |checks| checks.is_header(row)).map_err(refuse)? {
+                unwanted.push(at..end);
+            }
+            Ok::<_, Error>(())
+        })?;
+        let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, unwanted.len() as u64 - comments)];
+        counts.into_iter().filter(|pair| pair.1 > 0).for_each(|(name, count)| self.counters.tally(name, count));
+        Ok(remove(chunk, &unwanted))
+    }
+
+    #[inline]
+    fn is_comment(&self, row: &[u8]) -> bool {
+        self.comment.as_ref().is_some_and(|prefix| without_bom(row).starts_with(prefix.bytes()))
+    }
+
+    /// Fails if the last line of a table may be a footer, such as a row of totals.
+    pub fn check_last_line(&self, line: &[u8]) -> Result<(), String> {
+        let Some(table) = self.table.as_ref().filter(|table| table.width > 1 && !self.is_comment(line)) else {
+            return Ok(());
+        };
+        let cells = table.splitter.clone().texts(line);
+        let mut filled = cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+        let (label, values) = (filled.next().map(plain_name).unwrap_or_default(), filled.collect::<Vec<_>>());
+        let is_total = matches!(label.trim_end_matches(':'), "total" | "totals" | "grand total");
+        // The others are what psql prints under a table, and the end of a block of Markdown.
+        let is_footer = match values[..] {
+            [] => label == "```" || (label.starts_with('(') && (label.ends_with(" rows)") || label == "(1 row)")),
+            _ => is_total && values.iter().all(|cell| is_value(cell)),
+        };
+        if is_footer { Err(ambiguous(line, "a footer", "remove it")) } else { Ok(()) }
+    }
+}
+
+/// Takes `unwanted` out of `chunk`.
+fn remove(chunk: &mut Buffer, unwanted: &[Range<usize>]) -> Vec<Dropped> {
+    let (mut dropped, mut len) = (Vec::new(), unwanted.first().map_or(chunk.len(), |first| first.start));
+    for (place, row) in unwanted.iter().enumerate() {
+        let kept = row.end..unwanted.get(place + 1).map_or(chunk.len(), |next| next.start);
+        let inner_lines = memchr::memchr_iter(b'\n', &chunk[row.start..row.end - 1]).count();
+        dropped.push(Dropped { at: len, lines: 1 + inner_lines as u64 });
+        chunk.copy_within(kept.clone(), len);
+        len += kept.len();
+    }
+    chunk.resize(len);
+    dropped
+}
+
+fn ambiguous(row: &[u8], what: &str, remedy: &str) -> String {
+    format!(
+        "the line '{}' may be {what}; {remedy} if it is, or give --all-rows if it is data",
+        excerpt(row.trim_ascii())
+    )
+}
+
+impl TableChecks {
+    fn new(reading: &Reading, header: &Header) -> Option<Self> {
+        let (separator, options, shape) = (header.separator?, &reading.options, header.shape);
+        let mut splitter = reading.splitter(reading.framing, separator);
+        let names = header.names[usize::from(shape.has_row_names)..].to_vec();
+        let comment_prefixes: Vec<_> = reading.rule.prefixes.iter().cloned().chain([Text::new("#")]).collect();
+        let is_comment = |line: &[u8]| comment_prefixes.iter().any(|prefix| line.starts_with(prefix.bytes()));
+        let (comments, header_lines): (Vec<_>, Vec<_>) =
+            header.text_lines().rev().take(MOST_HEADER_LINES).map(<[u8]>::to_vec).partition(|line| is_comment(line));
+        let has_comments_above = comments.iter().any(|line| !are_same_names(&splitter.texts(line), &names));
+
+        let starts = header_lines.iter().map(|line| &line[..]).chain(names.iter().map(String::as_bytes));
+        let first_cells: HashSet<_> = starts.map(|line| first_cell(line, separator).to_ascii_lowercase()).collect();
+        let mut first_bytes = [false; 256];
+        let initials =
+            first_cells.iter().filter_map(|cell| cell.first()).flat_map(|&byte| [byte, byte.to_ascii_uppercase()]);
+        // A first cell may also be empty, or start with a space, a quote or a byte order mark.
+        initials.chain([separator, b' ', QUOTE, 0xEF]).for_each(|byte| first_bytes[usize::from(byte)] = true);
+        Some(Self {
+            first_cell_lengths: first_cells.iter().fold(0, |bits, cell| bits | 1 << (cell.len() % 64)),
+            width: shape.width.max(header.names.len()),
+            has_quotes: reading.framing.has_quotes(),
+            may_have_quotes: !reading.framing.has_quotes() && options.quotes.is_none() && !shape.has_stray_quotes,
+            may_have_escapes: options.escape.is_none(),
+            splitter,
+            separator,
+            names,
+            header_lines,
+            first_cells,
+            first_bytes,
+            comment_prefixes,
+            has_comments_above,
+        })
+    }
+
+    #[inline]
+    fn starts_like_header(&self, row: &[u8]) -> bool {
+        row.first().is_some_and(|&byte| self.first_bytes[usize::from(byte)]) && {
+            let cell = first_cell(row, self.separator);
+            self.first_cell_lengths >> (cell.len() % 64) & 1 == 1
+                && self.first_cells.contains(&cell.to_ascii_lowercase())
+        }
+    }
+
+    #[inline]
+    fn comment_prefix(&self, row: &[u8]) -> Option<&Text> {
+        let starts = |prefix: &&Text| prefix.bytes().first() == row.first() && row.starts_with(prefix.bytes());
+        self.comment_prefixes.iter().find(starts)
+    }
+}
+
+/// The start of a row, up to its first separator, escape or inner quote.
+#[inline]
+fn first_cell(row: &[u8], separator: u8) -> &[u8] {
+    let row = without_bom(row);
+    let row = &row[row.iter().take_while(|&&byte| byte != separator && matches!(byte, b' ' | QUOTE)).count()..];
+    row[..row.iter().position(|&byte| byte == separator || matches!(byte, QUOTE | b'\\')).unwrap_or(row.len())]
+        .trim_ascii()
+}
+
+/// Why a row may go on in the next line.
+#[derive(Clone, Copy)]
+enum OpenEnd {
+    Quote,
+    Backslash,
+}
+
+/// Goes through the rows of one chunk.
+struct ChunkChecks<'a> {
+    table: &'a TableChecks,
+    splitter: Row,
+    checks_quotes: bool,
+    /// The latest row that was kept and is not empty, and whether the next may belong to it.
+    before: &'a [u8],
+    open_end: Option<OpenEnd>,
+}
+
+impl<'a> ChunkChecks<'a> {
+    fn new(table: &'a TableChecks, chunk: &[u8], before: &'a [u8], follows_comment: bool) -> Self {
+        let mut checks = Self {
+            table,
+            splitter: table.splitter.clone(),
+            checks_quotes: table.may_have_quotes,
+            before: &[],
+            open_end: None,
+        };
+        // A line with half of a pair of quotes is only the end of a row.
+        let is_fragment = table.has_quotes && before.iter().filter(|&&byte| byte == QUOTE).count() % 2 == 1;
+        if !follows_comment
+            && !is_fragment
+            && !table.header_lines.iter().any(|line| line == without_bom(before).trim_ascii_end())
+        {
+            (checks.before, checks.open_end) = (before, checks.open_end_of(before));
+        }
+        checks.checks_quotes &= memchr::memchr(QUOTE, chunk).is_some();
+        checks
+    }
+
+    /// Whether `row` repeats a line of the header. Fails with why it may be no record.
+    #[inline]
+    fn is_header(&mut self, row: &'a [u8]) -> Result<bool, String> {
+        let (table, is_blank) = (self.table, matches!(row, [] | [b'\r']));
+        if table.starts_like_header(row) && self.repeats_header(row)? {
+            (self.before, self.open_end) = (&[], None);
+            return Ok(true);
+        }
+        if let Some(prefix) = table.comment_prefix(row)
+            && (table.has_comments_above || self.width_of(row) != table.width)
+        {
+            return Err(ambiguous(row, "a comment", &format!("give --comment {}", quoted(prefix))));
+        }
+        let open_end = self.open_end_of(row);
+        if let Some(cause) = std::mem::replace(&mut self.open_end, open_end).or(open_end) {
+            self.refuse_if_torn(row, cause, is_blank)?;
+        }
+        if !is_blank {
+            self.before = row;
+        }
+        Ok(false)
+    }
+
+    fn width_of(&mut self, row: &[u8]) -> usize {
+        self.splitter.split(Buffer::from(row).padded());
+        self.splitter.width()
+    }
+
+    #[inline]
+    fn open_end_of(&self, row: &[u8]) -> Option<OpenEnd> {
+        let is_unclosed =
+            |cell: &[u8]| cell.starts_with(&[QUOTE]) && cell.iter().filter(|&&byte| byte == QUOTE).count() % 2 == 1;
+        if self.checks_quotes && row.split(|&byte| byte == self.table.separator).any(is_unclosed) {
+            return Some(OpenEnd::Quote);
+        }
+        (self.table.may_have_escapes && row.ends_with(b"\\")).then_some(OpenEnd::Backslash)
+    }
+
+    /// One of the two halves of a torn row has too few cells, unless the table has one column.
+    #[cold]
+    fn refuse_if_torn(&mut self, row: &[u8], cause: OpenEnd, is_blank: bool) -> Result<(), String> {
+        let is_whole = self.width_of(row) == self.table.width;
+        match cause {
+            OpenEnd::Quote if !is_whole || self.table.width == 1 => Err(TWO_READINGS.to_owned()),
+            OpenEnd::Backslash if !is_whole && !is_blank => {
+                Err(ambiguous(row, "part of a row in which a backslash escapes a newline", r"give --escape '\'"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether `row` has one word or phrase and nothing else, in the form that a line of the header has too.
+    fn looks_like_title(&mut self, row: &[u8]) -> bool {
+        let mut width_if_title = |row: &[u8]| {
+            let cells = self.splitter.texts(row);
+            let is_phrase = !cells[0].is_empty() && !is_value(&cells[0]) && !cells[0].starts_with("sep=");
+            (is_phrase && cells[1..].iter().all(|cell| cell.trim().is_empty())).then_some(cells.len())
+        };
+        width_if_title(row)
+            .is_some_and(|width| self.table.header_lines.iter().any(|line| width_if_title(line) == Some(width)))
+    }
+
+    #[cold]
+    fn repeats_header(&mut self, row: &[u8]) -> Result<bool, String> {
+        let (table, row) = (self.table, without_bom(row));
+        let cells = self.splitter.texts(row);
+        let is_names = !table.names.is_empty() && are_same_names(&cells, &table.names);
+        let is_alone = |remedy| Err(ambiguous(row, "the header of another export", remedy));
+        if !is_names && !table.header_lines.iter().any(|line| line.trim_ascii_end() == row.trim_ascii_end()) {
+            let sorted = |cells: &[String]| {
+                let mut names: Vec<_> = cells.iter().map(|cell| plain_name(cell)).collect();
+                names.sort_unstable();
+                names
+            };
+            let is_reordered = !table.names.iter().all(|name| is_value(name)) && sorted(&cells) == sorted(&table.names);
+            let remedy = format!("put its columns in the order {}", listed(&table.names));
+            return if is_reordered { is_alone(&remedy) } else { Ok(false) };
+        }
+        // A single word, or a row of numbers, may well be both a name and a value.
+        if table.width == 1 || cells.iter().all(|cell| is_value(cell)) {
+            return is_alone("give the exports as separate files");
+        }
+        if is_names && self.looks_like_title(self.before) {
+            let what = "the title of another export, since the header follows it here";
+            return Err(ambiguous(self.before, what, "give the exports as separate files"));
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,95 @@
+//! Tables whose rows end in a CR alone, as Excel for the Mac saves them.
+//!
+//! Those ends become newlines on the way in and CRs again on the way out, so the engine and users' commands see lines.
+
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+
+use super::Scanner;
+use super::quotes::QUOTE;
+use crate::spec::Spec;
+use crate::sys::Result;
+use crate::sys::output::Outlet;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LineEnd {
+    #[default]
+    Lf,
+    CrLf,
+    Cr,
+}
+
+impl LineEnd {
+    /// The kind that most lines of `start` have. A cell may hold any of them, so those in quotes count only if no
+    /// other does.
+    pub fn detect(start: &[u8], escape: Option<u8>) -> Self {
+        let (mut counts, mut is_quoted, mut line_start) = ([[0; 3]; 2], false, 0);
+        for at in memchr::memchr3_iter(b'\n', b'\r', QUOTE, start).take(4096) {
+            let kind = match start[at] {
+                _ if escape.is_some_and(|escape| {
+                    start[..at].iter().rev().take_while(|&&byte| byte == escape).count() % 2 == 1
+                }) =>
+                {
+                    continue;
+                }
+                QUOTE => {
+                    // The separator is not known yet, but a quote after a letter or a digit opens no cell.
+                    is_quoted = !is_quoted && !start[..at].last().is_some_and(u8::is_ascii_alphanumeric);
+                    continue;
+                }
+                b'\n' if start[line_start..at].ends_with(b"\r") => Self::CrLf,
+                b'\n' => Self::Lf,
+                _ if matches!(start.get(at + 1), Some(b'\n' | b'\r')) => continue,
+                _ => Self::Cr,
+            };
+            counts[usize::from(is_quoted)][kind as usize] += 1;
+            line_start = at;
+        }
+        match counts.into_iter().find(|counts| *counts != [0; 3]).unwrap_or_default() {
+            [lf, crlf, cr] if cr > 0 && cr >= lf + crlf => Self::Cr,
+            [lf, crlf, _] if crlf > lf => Self::CrLf,
+            _ => Self::Lf,
+        }
+    }
+}
+
+pub fn with_every_cr_as_newline(bytes: &[u8]) -> Vec<u8> {
+    bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect()
+}
+
+/// Turns each CR that ends a row into a newline. One in quotes stays.
+pub struct CrToNewline<R>(pub R, pub Scanner);
+
+impl<R: Read> Read for CrToNewline<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(bytes)?;
+        self.1.ends(&with_every_cr_as_newline(&bytes[..count])).for_each(|end| bytes[end - 1] = b'\n');
+        Ok(count)
+    }
+}
+
+/// Calls `fill` with an outlet for whole records, which gives them the line ends of the input.
+pub fn restoring_line_ends(
+    spec: &Spec,
+    outlet: &mut dyn Outlet,
+    fill: impl FnOnce(&mut dyn Outlet) -> Result<()>,
+) -> Result<()> {
+    if spec.ends_rows_in_cr() { fill(&mut NewlineToCr(outlet, spec.framing.scanner())) } else { fill(outlet) }
+}
+
+struct NewlineToCr<'a>(&'a mut dyn Outlet, Scanner);
+
+impl Outlet for NewlineToCr<'_> {
+    fn write(&mut self, records: &[u8]) -> Result<()> {
+        let (mut out, mut start) = (Vec::with_capacity(records.len()), 0);
+        for end in self.1.ends(records) {
+            let row = &records[std::mem::replace(&mut start, end)..end - 1];
+            out.extend(row.strip_suffix(b"\r").unwrap_or(row));
+            out.push(b'\r');
+        }
+        out.extend(&records[start..]);
+        self.0.write(&out)
+    }
+}

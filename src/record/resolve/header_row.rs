@@ -1,0 +1,233 @@
+//! Finds the row that has a table's names: under a title, in a comment, or among the lines of `--header=N`.
+
+use super::comments::Comment;
+use super::sample::{Sample, SampleRow, is_value, usual_extent, usual_width};
+use super::{Resolver, are_same_names, places_of, refuse};
+use crate::sys::Result;
+
+pub struct Found {
+    /// There are none if the table has no header.
+    pub names: Vec<String>,
+    /// Where the names start, and whether with a quote.
+    at: usize,
+    is_quoted: bool,
+    /// Where the records start, and which row of the sample that is.
+    pub end: usize,
+    pub first_record: usize,
+}
+
+impl Resolver<'_> {
+    pub(super) fn find_header(&self, sample: &Sample) -> Result<Found> {
+        if let Some(lines) = self.start.header_lines {
+            return Ok(self.within_given_lines(sample, lines));
+        }
+        if !self.knows_names(sample) {
+            return self.by_looks(sample);
+        }
+        match (self.named(sample), first_full_row(sample)) {
+            (Some(Found { first_record: next, .. }), Some(full))
+                if next > full && sample.looks_like_units(next) && !self.reading.is_from_version_1() =>
+            {
+                self.doubt_second_row(sample, next)
+            }
+            (Some(found), _) => Ok(found),
+            (_, Some(full)) => match sample.rows.iter().position(|row| self.is_wanted(sample, &row.cells)) {
+                Some(row) if row <= full => self.doubt_rows_above(sample, row),
+                Some(row) if self.reading.known_names().is_none() => {
+                    let lacking = self.wanted(sample).find(|name| places_of(name, &sample.rows[full].cells).is_empty());
+                    self.doubt_name(sample, lacking.map_or("", String::as_str), full, row)
+                }
+                // The caller reports which of the wanted names this row lacks.
+                _ => Ok(found_row(sample, full)),
+            },
+            (None, None) => Ok(self.nothing()),
+        }
+    }
+
+    /// How many names the header has under this sample's separator, if they include the wanted ones, or else 0.
+    pub(super) fn named_width(&self, sample: &Sample) -> usize {
+        let found = match self.start.header_lines {
+            _ if !self.knows_names(sample) => None,
+            Some(lines) => Some(self.within_given_lines(sample, lines)),
+            None => self.named(sample),
+        };
+        found.filter(|found| self.is_wanted(sample, &found.names)).map_or(0, |found| found.names.len())
+    }
+
+    /// The names that were asked for. A number is a column's place instead, if there is such a column.
+    fn wanted(&self, sample: &Sample) -> impl Iterator<Item = &String> {
+        let widest = sample.rows.iter().map(|row| row.cells.len()).max().unwrap_or(usize::MAX);
+        self.reading.names.iter().filter(move |name| !name.trim().parse().is_ok_and(|number: usize| number <= widest))
+    }
+
+    fn knows_names(&self, sample: &Sample) -> bool {
+        self.reading.known_names().is_some() || self.wanted(sample).next().is_some()
+    }
+
+    fn is_wanted(&self, sample: &Sample, names: &[String]) -> bool {
+        match self.reading.known_names() {
+            Some(known) => {
+                are_same_names(known, names)
+                    || (self.reading.options.has_row_names && are_same_names(&known[1..], names))
+            }
+            None => self.wanted(sample).all(|name| !places_of(name, names).is_empty()),
+        }
+    }
+
+    /// How many rows of the sample start within the lines of `--header=N`. Empty lines alone are no header.
+    pub(super) fn rows_in_header(&self, sample: &Sample) -> usize {
+        let Some(lines @ 1..) = self.start.header_lines else { return 0 };
+        let end = self.end_of_lines(lines);
+        sample.rows.partition_point(|row| row.bytes.start < end).max(1).min(sample.rows.len())
+    }
+
+    fn end_of_lines(&self, lines: usize) -> usize {
+        let ends = memchr::memchr_iter(b'\n', self.start.rows).map(|last| last + 1);
+        self.start.above.len() + ends.take(lines).last().unwrap_or(0)
+    }
+
+    /// The last of the given lines that has the wanted names, or else the last of the widest.
+    fn within_given_lines(&self, sample: &Sample, lines: usize) -> Found {
+        let rows = &sample.rows[..self.rows_in_header(sample)];
+        let in_rows = || (0..rows.len()).map(|row| found_row(sample, row));
+        let in_comments = self.comments(sample).map(|comment| self.found_comment(comment));
+        let is_named = |found: &Found| self.is_wanted(sample, &found.names);
+        let named = self.knows_names(sample).then(|| in_rows().rev().chain(in_comments).find(is_named)).flatten();
+        let widest = || (0..rows.len()).max_by_key(|&row| rows[row].extent).map(|row| found_row(sample, row));
+        let end = self.end_of_lines(lines).max(rows.last().map_or(0, |last| last.bytes.end));
+        Found { end, first_record: rows.len(), ..named.or_else(widest).unwrap_or(self.nothing()) }
+    }
+
+    /// The row or comment with the wanted names, provided that nothing above it could be the header instead.
+    fn named(&self, sample: &Sample) -> Option<Found> {
+        let full = first_full_row(sample).unwrap_or(0);
+        let is_header = |&row: &usize| {
+            let (above, extent) = (&sample.rows[..row], usual_extent(&sample.rows[row..]));
+            // A header may lack one name, as R's does.
+            let spare = usize::from(sample.looks_like_data(row));
+            let is_narrower = |title: &SampleRow| title.filled() + spare * usize::from(title.filled() > 1) < extent;
+            let is_title = row < full && sample.looks_like_header(full);
+            !is_title && (above.iter().all(is_narrower) || sample.looks_like_header(row) || sample.is_set_off(row))
+        };
+        let rows = (0..sample.rows.len().min(full + 1)).rev().chain(full + 1..sample.rows.len());
+        let row = rows.filter(|&row| self.is_wanted(sample, &sample.rows[row].cells)).find(is_header);
+        if let Some(row) = row.filter(|&row| !sample.looks_like_data(row)) {
+            return Some(found_row(sample, row));
+        }
+        let fits = |comment: &Comment| {
+            let width = comment.cells.len();
+            sample.rows.is_empty()
+                || width == usual_width(&sample.rows)
+                || (comment.is_like_names && width >= usual_extent(&sample.rows))
+        };
+        let mut comments = self.comments(sample).filter(|_| !sample.looks_like_header(0) || row.is_none());
+        let comment = comments.find(|comment| fits(comment) && self.is_wanted(sample, &comment.cells));
+        let comment = comment.filter(|comment| comment.is_like_names || !sample.looks_like_header(0));
+        comment.map(|comment| self.found_comment(comment)).or(row.map(|row| found_row(sample, row)))
+    }
+
+    /// With no names to look for, the header is the first row as wide as most, unless something speaks against it.
+    fn by_looks(&self, sample: &Sample) -> Result<Found> {
+        let mut comments = self.comments(sample).filter(|comment| {
+            comment.is_like_names
+                && (sample.rows.is_empty() || comment.cells.len() == usual_width(&sample.rows))
+                && !comment.cells.iter().any(|cell| is_value(cell))
+        });
+        let (comment, earlier) = (comments.next(), comments.next());
+        let Some(full) = first_full_row(sample) else {
+            return match (comment, earlier) {
+                (Some(last), Some(earlier)) if last.cells.len() == earlier.cells.len() && !self.is_marked(&last) => {
+                    self.doubt(self.nothing(), earlier.bytes.start, "a row", last.bytes.start)
+                }
+                (comment, _) => Ok(comment.map_or(self.nothing(), |comment| self.found_comment(comment))),
+            };
+        };
+        match comment {
+            Some(comment) if comment.is_directive || sample.looks_like_data(0) => {
+                return Ok(self.found_comment(comment));
+            }
+            Some(comment) if !sample.looks_like_header(full) => return self.doubt_comment(sample, comment.bytes.start),
+            _ => {}
+        }
+        let extent = usual_extent(&sample.rows[full..]);
+        let may_be_header = |above: &SampleRow| above.filled() + 1 >= extent;
+        let is_certain = sample.looks_like_header(full) || sample.is_set_off(full);
+        if full > 0 && (sample.looks_like_data(full) || (sample.rows[..full].iter().any(may_be_header) && !is_certain))
+        {
+            // R's header lacks one name, and its quotes show that.
+            let above = found_row(sample, full - 1);
+            let is_from_r = full == 1 && self.has_row_names(&above, &sample.rows[full..]).is_ok_and(|has| has);
+            return if is_from_r { Ok(above) } else { self.doubt_rows_above(sample, full) };
+        }
+        // A title may be as wide as the table. The header is then the next such row, or the one after that.
+        let wide = (full + 1..sample.rows.len().saturating_sub(1)).filter(|&row| sample.rows[row].extent >= extent);
+        for (row, distance) in wide.take_while(|&row| !sample.looks_like_data(row)).zip(1..=2) {
+            match (sample.looks_like_header(row), sample.is_set_off(row)) {
+                (true, true) if !sample.looks_like_data(full) => return Ok(found_row(sample, row)),
+                (true, _) => return self.doubt_second_row(sample, row),
+                // Rows of one cell show nothing by their width, so a title of several words may be followed by another.
+                (_, true) if distance == 1 || (extent == 1 && sample.rows[full].cells.concat().contains(' ')) => {
+                    return self.doubt_rows_above(sample, row);
+                }
+                _ => {}
+            }
+        }
+        if sample.looks_like_data(full) {
+            return self.doubt_data(sample, full);
+        }
+        Ok(found_row(sample, full))
+    }
+
+    /// Whether every record starts with a cell that the header has no name for.
+    pub(super) fn has_row_names(&self, found: &Found, records: &[SampleRow]) -> Result<bool> {
+        let count = found.names.len();
+        let is_one_short = records.iter().all(|row| row.cells.len() == count + 1);
+        if count == 0 || self.reading.options.has_row_names {
+            let has_its_name = records.is_empty() && found.names.first().is_some_and(String::is_empty);
+            return Ok(count > 0 && is_one_short && !has_its_name);
+        }
+        if !is_one_short || records.iter().all(|row| row.extent <= count) || self.reading.only_plans {
+            return Ok(false);
+        }
+        // R quotes the names of columns and of rows, and no two rows have the same one.
+        let is_new = |place: usize| records[..place].iter().all(|row| row.cells[0] != records[place].cells[0]);
+        if found.is_quoted && records.iter().all(|row| row.starts_with_quote) && (0..records.len()).all(is_new) {
+            return Ok(true);
+        }
+        let cause = format!(
+            "the rows have {} cells and the header {count}; give --row-names if the first cell is the name of its row, \
+             as R writes it, or else name the last column, or quote the values that hold the separator",
+            count + 1
+        );
+        refuse(found.at, cause)
+    }
+
+    /// The lines after the names that start with `#` are records, unless a flag or the format says that they are not.
+    fn found_comment(&self, comment: Comment) -> Found {
+        let takes_all = comment.is_directive || self.is_marked(&comment);
+        let end = if takes_all { self.start.above.len() } else { comment.bytes.end };
+        Found { names: comment.cells, at: comment.bytes.start, is_quoted: false, end, first_record: 0 }
+    }
+
+    fn nothing(&self) -> Found {
+        Found { names: Vec::new(), at: 0, is_quoted: false, end: self.start.above.len(), first_record: 0 }
+    }
+}
+
+/// The first row that is as wide as most. A row of one cell is a title, unless the table has one column.
+fn first_full_row(sample: &Sample) -> Option<usize> {
+    let has_columns = usual_width(&sample.rows) > 1 && sample.rows.iter().any(|row| row.extent > 1);
+    let least = usual_extent(&sample.rows).max(1 + usize::from(has_columns));
+    sample.rows.iter().position(|row| row.extent >= least)
+}
+
+pub fn found_row(sample: &Sample, row: usize) -> Found {
+    let SampleRow { bytes, cells, starts_with_quote, .. } = &sample.rows[row];
+    Found {
+        names: cells.clone(),
+        at: bytes.start,
+        is_quoted: *starts_with_quote,
+        end: bytes.end,
+        first_record: row + 1,
+    }
+}

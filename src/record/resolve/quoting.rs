@@ -1,0 +1,67 @@
+//! Decides whether the quotes of a TSV file may hold tabs and newlines. Spreadsheets, pandas and R write them so, while
+//! to most other programs a quote is an ordinary byte.
+
+use super::Resolver;
+use super::sample::{Sample, usual_width};
+use crate::record::quotes::QUOTE;
+use crate::spec::Framing;
+use crate::sys::bytes::Buffer;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum QuoteFinding {
+    Settled,
+    /// Quotes are opened and never closed, so they are ordinary bytes.
+    Stray,
+    /// The row at this place reads well both with quoting and without, or neither way.
+    Ambiguous(usize),
+}
+
+impl Resolver<'_> {
+    /// Gives `lines` back, unless only quoting makes its rows even. Later rows are checked by the row filter.
+    pub(super) fn choose_quoting(&self, lines: Sample) -> Sample {
+        let (text, options) = (self.start.rows, &self.reading.options);
+        let is_settled = options.quotes.is_some() || lines.framing.has_quotes();
+        if is_settled || memchr::memchr(QUOTE, text).is_none() {
+            return lines;
+        }
+        let framing = Framing::of_table(lines.separator, true, options.escape);
+        let mut scanner = self.reading.scanner_for(framing);
+        let ends: Vec<_> = scanner.ends(text).collect();
+        if scanner.is_broken() || (self.start.is_whole && ends.last() != Some(&text.len())) {
+            // R writes a quote within quotes after a backslash, which is no reason to let such a row be torn.
+            let are_stray = memchr::memmem::find(text, b"\\\"").is_none();
+            return if are_stray { Sample { quotes: QuoteFinding::Stray, ..lines } } else { lines };
+        }
+
+        let quoted = self.sample(lines.separator, framing);
+        let (width, text) = (usual_width(&quoted.rows), Buffer::from(text));
+        let [mut as_row, mut as_line] =
+            [framing, lines.framing].map(|framing| self.reading.splitter(framing, lines.separator));
+        let (mut first_difference, mut fits_quoted, mut fits_lines, mut start) = (None, true, true, 0);
+        for end in ends {
+            let at = std::mem::replace(&mut start, end);
+            let (mut line_start, mut widths) = (at, Vec::new());
+            if memchr::memchr(QUOTE, &text[at..end]).is_none() || self.reading.is_comment(&text[at..end]) {
+                continue;
+            }
+            for line_end in lines.framing.scanner().ends(&text[at..end]).map(|len| at + len) {
+                as_line.split(text.padded().slice(std::mem::replace(&mut line_start, line_end)..line_end - 1));
+                widths.push(as_line.width());
+            }
+            as_row.split(text.padded().slice(at..end - 1));
+            if widths != [as_row.width()] {
+                first_difference.get_or_insert(at);
+                fits_quoted &= as_row.width() == width;
+                fits_lines &= widths.iter().all(|&line_width| line_width == width);
+            }
+        }
+        match (first_difference, fits_quoted, fits_lines) {
+            (None, ..) | (_, false, true) => lines,
+            (_, true, false) => quoted,
+            (Some(at), ..) => Sample { quotes: QuoteFinding::Ambiguous(self.start.above.len() + at), ..lines },
+        }
+    }
+}
+
+pub const TWO_READINGS: &str = "a quote is not closed before the next tab or newline; \
+    give --quotes if quoted cells may hold those, or --no-quotes if a quote is an ordinary character";

@@ -1,0 +1,109 @@
+//! The cells of one row of a table, and what each says.
+
+use std::ops::Range;
+
+use super::quotes::{QUOTE, Quotes};
+use crate::spec::{CellSyntax, Framing};
+use crate::sys::bytes::{Buffer, Padded};
+use crate::sys::scan::{self, WIDTH};
+
+/// Holds where the cells of the latest row end.
+#[derive(Clone)]
+pub struct Row {
+    framing: Framing,
+    separator: u8,
+    syntax: CellSyntax,
+    ends: Vec<usize>,
+}
+
+impl Row {
+    pub fn new(framing: Framing, separator: u8, syntax: CellSyntax) -> Self {
+        Self { framing, separator, syntax, ends: Vec::new() }
+    }
+
+    /// `row` has no newline at its end, but may have a CR. Python on Windows may even write two.
+    #[inline]
+    pub fn split(&mut self, row: Padded) {
+        self.ends.clear();
+        let mut quotes = Quotes::of(self.framing);
+        for at in (0..row.len()).step_by(WIDTH) {
+            let mut ends = scan::matches(row, at, [self.separator]);
+            if let Some(quotes) = &mut quotes {
+                ends &= !quotes.hidden(&row.bytes()[at..row.len().min(at + WIDTH)], scan::matches(row, at, [QUOTE]));
+            }
+            self.ends.extend(scan::places(ends).map(|end| at + end));
+        }
+        self.ends.push(row.bytes().iter().rposition(|&byte| byte != b'\r').map_or(0, |last| last + 1));
+    }
+
+    /// Splits `row`, which may have its newline, and gives the text of every cell.
+    pub fn texts(&mut self, row: &[u8]) -> Vec<String> {
+        let (row, mut text) = (Buffer::from(row.strip_suffix(b"\n").unwrap_or(row)), Buffer::default());
+        self.split(row.padded());
+        let text_of = |place| {
+            text.clear();
+            self.append_text(row.padded(), place, &mut text);
+            String::from_utf8_lossy(&text).into_owned()
+        };
+        (0..self.width()).map(text_of).collect()
+    }
+
+    /// How many cells there are.
+    pub fn width(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn has_escapes(&self) -> bool {
+        self.framing.escape().is_some()
+    }
+
+    #[inline]
+    fn cell(&self, place: usize) -> Range<usize> {
+        let start = place.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
+        start..self.ends[place].max(start)
+    }
+
+    /// The cells as they are written.
+    pub fn cells<'r>(&self, row: &'r [u8]) -> impl Iterator<Item = &'r [u8]> {
+        (0..self.width()).map(|place| &row[self.cell(place)])
+    }
+
+    /// How many cells there are up to the last with anything in it. An empty row has none.
+    #[inline]
+    pub fn extent(&self, row: &[u8]) -> usize {
+        (0..self.width()).rfind(|&place| !row[self.cell(place)].trim_ascii().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// Appends what a cell says, without its quotes and escapes. One past the row's end says nothing.
+    #[inline]
+    pub fn append_text(&self, row: Padded, place: usize, out: &mut Buffer) {
+        let cell = if place < self.width() { row.slice(self.cell(place)) } else { Padded::EMPTY };
+        match (cell.bytes().trim_ascii(), self.framing.escape()) {
+            ([QUOTE, inner @ .., QUOTE], escape) if !self.syntax.keeps_quotes => unescape(inner, true, escape, out),
+            (_, escape) => {
+                let cell = cell.skip((self.syntax.skips_space && place > 0 && cell.bytes().starts_with(b" ")).into());
+                if escape.is_some() { unescape(cell.bytes(), false, escape, out) } else { out.append(cell) }
+            }
+        }
+    }
+}
+
+fn unescape(mut text: &[u8], is_quoted: bool, escape: Option<u8>, out: &mut Buffer) {
+    let starts_pair = |pair: &[u8]| Some(pair[0]) == escape || (is_quoted && pair == [QUOTE; 2]);
+    while let Some(at) = text.windows(2).position(starts_pair) {
+        out.extend(&text[..at]);
+        // These are the sequences that MySQL and PostgreSQL write. `\N` is their NULL, which is not the letter N.
+        out.extend(match &text[at..at + 2] {
+            b"\\0" => b"\0",
+            b"\\b" => b"\x08",
+            b"\\n" => b"\n",
+            b"\\r" => b"\r",
+            b"\\t" => b"\t",
+            b"\\Z" => b"\x1A",
+            b"\\N" => b"\\N",
+            pair => &pair[1..],
+        });
+        text = &text[at + 2..];
+    }
+    out.extend(text);
+}
