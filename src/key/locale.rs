@@ -16,7 +16,7 @@ pub struct Locale {
     /// Without one, text compares as bytes.
     pub collation: Option<Collation>,
     conventions: Conventions,
-    fingerprint: String,
+    id: LocaleId,
 }
 
 #[derive(Debug, PartialEq)]
@@ -49,24 +49,31 @@ impl Conventions {
 
 impl Locale {
     /// Each is loaded once, and kept.
-    fn named(name: &str) -> Result<&'static Self> {
-        static LOADED: Mutex<BTreeMap<String, &Locale>> = Mutex::new(BTreeMap::new());
-        let mut loaded = lock(&LOADED);
-        if let Some(locale) = loaded.get(name) {
+    fn named(name: &str, has_version_1_keys: bool) -> Result<&'static Self> {
+        static LOADED: Mutex<BTreeMap<(String, bool), &Locale>> = Mutex::new(BTreeMap::new());
+        let (mut loaded, wanted) = (lock(&LOADED), (name.to_owned(), has_version_1_keys));
+        if let Some(locale) = loaded.get(&wanted) {
             return Ok(locale);
         }
         let Some(system) = SystemLocale::load(name) else {
             bail!("the locale '{}' is not installed; choose one that locale -a lists", shown(name));
         };
-        let (conventions, collation) = (Conventions::of(&system), Collation::new(system));
-        // A change of order renumbers the weights after it, so a sample of each script shows it.
-        let sample: String = ('\u{1}'..'\u{600}').chain(('\u{600}'..'\u{20000}').step_by(61)).collect();
-        let order = collation.as_ref().map(|collation| (collation.skips_accents, collation.key(sample.as_bytes())));
+        let conventions = Conventions::of(&system);
+        let (collation, samples) = Collation::new(system, has_version_1_keys).unzip();
+        let (weights, missed_accents) = samples.map(|samples| (samples.weights, samples.missed_accents)).unzip();
         let Conventions { classes, decimal_point, thousands_separator, months } = &conventions;
-        let facts = crate::sys::text::to_json(&(classes, decimal_point, thousands_separator, months, order));
-        let fingerprint = format!("{:016x}", twox_hash::XxHash3_64::oneshot(facts.as_bytes()));
-        let locale = Box::leak(Box::new(Self { collation, conventions, fingerprint }));
-        Ok(*loaded.entry(name.to_owned()).or_insert(locale))
+        let facts = crate::sys::text::to_json(&(classes, decimal_point, thousands_separator, months, weights));
+        let hash = |bytes: &[u8]| format!("{:016x}", twox_hash::XxHash3_64::oneshot(bytes));
+        let id = LocaleId {
+            name: name.to_owned(),
+            collates: collation.is_some(),
+            fingerprint: hash(facts.as_bytes()),
+            accents_fingerprint: missed_accents.flatten().as_deref().map(hash),
+        };
+        let locale = &*Box::leak(Box::new(Self { collation, conventions, id }));
+        // In some locales the keys are still those of version 1, and `of` then asks for these.
+        loaded.insert((name.to_owned(), locale.id.has_version_1_keys()), locale);
+        Ok(*loaded.entry(wanted).or_insert(locale))
     }
 
     /// What a spec records of a locale. It needs nothing for one that is the same as C.
@@ -74,20 +81,19 @@ impl Locale {
         if matches!(name, "C" | "POSIX") {
             return Ok(None);
         }
-        let Self { collation, conventions, fingerprint } = Self::named(name)?;
-        let is_plain = collation.is_none() && *conventions == Self::named("C")?.conventions;
-        let id = || LocaleId { name: name.to_owned(), collates: collation.is_some(), fingerprint: fingerprint.clone() };
-        Ok((!is_plain).then(id))
+        let Self { collation, conventions, id } = Self::named(name, false)?;
+        let is_plain = collation.is_none() && *conventions == Self::named("C", false)?.conventions;
+        Ok((!is_plain).then(|| id.clone()))
     }
 
     /// The spec's locale, which must be the same here as where the spec was made.
     pub fn of(spec: &Spec) -> Result<Option<&'static Self>> {
-        let Some(LocaleId { name, fingerprint, .. }) = &spec.locale else { return Ok(None) };
-        match Self::named(name)? {
-            locale if locale.fingerprint == *fingerprint => Ok(Some(locale)),
+        let Some(id) = &spec.locale else { return Ok(None) };
+        match Self::named(&id.name, id.has_version_1_keys())? {
+            locale if locale.id == *id => Ok(Some(locale)),
             _ => bail!(
                 "the locale '{}' has another collation here than where the sort began; use hosts with one C library",
-                shown(name)
+                shown(&id.name)
             ),
         }
     }

@@ -10,4 +10,13 @@ pub struct LocaleId {
     pub collates: bool,
     /// Differs between two machines on which the locale does.
     pub fingerprint: String,
+    /// Likewise for the accents that `strcoll` misses. Without it, keys are made as in format version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accents_fingerprint: Option<String>,
+}
+
+impl LocaleId {
+    pub fn has_version_1_keys(&self) -> bool {
+        self.accents_fingerprint.is_none()
+    }
 }

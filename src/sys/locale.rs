@@ -22,6 +22,7 @@ const CATEGORIES: [(&str, c_int); 4] = [
 ];
 
 /// Invariant: a handle from `newlocale`, which is never changed or freed.
+#[derive(Clone, Copy)]
 pub struct SystemLocale(locale_t);
 
 // SAFETY: any number of threads may read a locale.
@@ -64,7 +65,16 @@ impl SystemLocale {
         }
     }
 
-    pub fn compare(&self, a: &CStr, b: &CStr) -> Ordering {
+    /// As [`Self::transform`], in a new vector.
+    pub fn weights(&self, text: &[u8]) -> Vec<u8> {
+        let mut weights = Vec::new();
+        self.transform(text, &mut weights);
+        weights
+    }
+
+    /// What `strcoll` says of two texts, which have no NUL.
+    pub fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
+        let [a, b] = [a, b].map(|text| CString::new(text).unwrap_or_default());
         // SAFETY: both strings end in NUL.
         unsafe { strcoll_l(a.as_ptr(), b.as_ptr(), self.0) }.cmp(&0)
     }

@@ -1,0 +1,70 @@
+//! The accents that glibc's `strcoll` misses, and its `strxfrm` does not.
+//!
+//! A locale has the accents of each collating element read either forward, as a rule those of letters, or backward, as
+//! a rule those of digits, punctuation and combining marks. Both functions read a *run* of backward elements from its
+//! end. But after the run's last element `strcoll` skips
+//!
+//! - one element, if a forward element follows the run, and
+//! - one for each forward element without an accent weight, such as a Chinese character, in the unbroken row of them
+//!   that stands before the run. One that directly follows an earlier run does not count.
+//!
+//! Even a plain digit has an accent weight, so this decides between `1-2a` and `12-a`.
+
+use crate::sys::bytes::Buffer;
+
+/// One collating element's part in the level of accents.
+#[derive(Clone, Copy)]
+pub struct Accent {
+    /// Of its weights, in bytes.
+    pub len: u8,
+    pub is_forward: bool,
+}
+
+impl Accent {
+    pub fn shortens_next_run(self) -> bool {
+        self.is_forward && self.len == 0
+    }
+}
+
+/// Takes what `strcoll` misses out of `level`, which is `strxfrm`'s for the elements that have these `accents`.
+pub fn remove_missed(accents: &[Accent], level: &mut Buffer) {
+    let total_len = |accents: &[Accent]| accents.iter().map(|accent| usize::from(accent.len)).sum::<usize>();
+    let (mut rest, mut run_start, mut removed, mut kept_from) = (accents, 0, 0, 0);
+    while let Some(forward_count) = rest.iter().position(|accent| !accent.is_forward) {
+        let (forward, from_run) = rest.split_at(forward_count);
+        let (run, after) = from_run.split_at(from_run.iter().take_while(|accent| !accent.is_forward).count());
+        let (follower, after) = after.split_at(after.len().min(1));
+        let skipped = follower.len() + forward.iter().rev().take_while(|accent| accent.shortens_next_run()).count();
+        let (earlier, last) = run.split_at(run.len() - 1);
+        let missed_len = total_len(&earlier[earlier.len().saturating_sub(skipped)..]);
+
+        run_start += total_len(forward);
+        if missed_len > 0 {
+            let missed_start = run_start + total_len(last);
+            level.copy_within(kept_from..missed_start, kept_from - removed);
+            (kept_from, removed) = (missed_start + missed_len, removed + missed_len);
+        }
+        run_start += total_len(run) + total_len(follower);
+        rest = after;
+    }
+    level.copy_within(kept_from.., kept_from - removed);
+    level.resize(level.len() - removed);
+}
+
+/// Counts the accent weights that `strcoll` sees, without a branch, in text where no element shortens the next run.
+#[derive(Default)]
+pub struct SeenCounter {
+    pub seen: usize,
+    /// The lengths of the last two accents, the earlier one first, if they are in the current run. Else they are zero.
+    run_end: [usize; 2],
+}
+
+impl SeenCounter {
+    #[inline(always)]
+    pub fn add(&mut self, accent: Accent) {
+        let (len, in_run) = (usize::from(accent.len), usize::from(accent.is_forward).wrapping_sub(1));
+        self.seen += len;
+        self.seen -= self.run_end[0] & !in_run;
+        self.run_end = [self.run_end[1] & in_run, len & in_run];
+    }
+}

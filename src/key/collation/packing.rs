@@ -1,0 +1,71 @@
+//! Shortens the levels of weights, which take seven bytes a character, and keeps their order.
+
+use super::table::tabled_bytes;
+use super::weights::{CHARACTERS, COMMON, LEVEL_END, levels};
+use crate::sys::bytes::Buffer;
+use crate::sys::locale::SystemLocale;
+
+const LONGEST_RUN: u8 = 120;
+
+/// The last level of each ASCII character, in order. Each of these words then takes one byte.
+pub struct Dictionary(Vec<Vec<u8>>);
+
+impl Dictionary {
+    pub fn new(system: SystemLocale) -> Self {
+        let word = |byte| levels(&system.weights(&[byte]))[CHARACTERS].to_vec();
+        let mut words: Vec<_> = tabled_bytes().map(word).filter(|word| !word.is_empty()).collect();
+        words.sort();
+        words.dedup_by(|longer, start| longer.starts_with(start));
+        Self(words)
+    }
+
+    pub fn code(&self, word: &[u8]) -> Option<u8> {
+        self.0.binary_search_by(|known| known[..].cmp(word)).ok().map(word_code)
+    }
+
+    /// A byte for each word of the dictionary. At anything else, the byte between two words', then the rest as it is.
+    pub fn abbreviate(&self, mut level: &[u8], out: &mut Buffer) {
+        while !level.is_empty() {
+            let place = self.0.partition_point(|word| word[..] <= *level);
+            let Some(rest) = place.checked_sub(1).and_then(|word| level.strip_prefix(&self.0[word][..])) else {
+                out.push(word_code(place) - 1);
+                // The 1 that ends a piece must be less than all of these.
+                return level
+                    .iter()
+                    .for_each(|&byte| out.put([byte.max(2), byte.wrapping_add(1)], 1 + usize::from(byte <= 2)));
+            };
+            out.push(word_code(place - 1));
+            level = rest;
+        }
+    }
+}
+
+fn word_code(place: usize) -> u8 {
+    3 + 2 * place as u8
+}
+
+pub fn pack([letters, accents, cases, characters]: &[Buffer; 4], end: u8, out: &mut Buffer) {
+    out.append(letters.padded());
+    out.push(LEVEL_END);
+    pack_runs(accents, out);
+    pack_runs(cases, out);
+    out.append(characters.padded());
+    out.push(end);
+}
+
+/// Each run of common weights takes a byte. A longer one is greater at the level's end, and less before another weight.
+fn pack_runs(level: &[u8], out: &mut Buffer) {
+    let start = out.len();
+    out.resize(start + 2 * level.len() + 2);
+    let (packed, mut len, mut run) = (&mut out[start..], 0, 0);
+    // Case changes too often for a branch, so every weight is written, and a common one is then written over.
+    for &weight in level {
+        packed[len..][..2].copy_from_slice(&[0xFF - run, weight]);
+        (len, run) = (len + 2 * usize::from(weight != COMMON), (run + 1) * u8::from(weight == COMMON));
+        if run == LONGEST_RUN {
+            (packed[len], len, run) = (0x80, len + 1, 0);
+        }
+    }
+    packed[len] = 1 + run;
+    out.resize(start + len + 1);
+}
