@@ -11,7 +11,7 @@ const LOCALES: [&str; 2] = ["en_US.UTF-8", "de_DE.UTF-8"];
 
 /// Each has something that a key could get wrong.
 #[rustfmt::skip]
-const HARD_LOCALES: [&str; 20] = [
+const HARD_LOCALES: [&str; 21] = [
     // The space has a weight as a letter, or upper case goes first, or the letter i has a dot in both cases.
     "es_ES.UTF-8", "pl_PL.UTF-8", "en_CA.UTF-8", "tr_TR.UTF-8",
     // Contractions, of up to five characters.
@@ -20,6 +20,8 @@ const HARD_LOCALES: [&str; 20] = [
     "fr_CA.UTF-8",
     // Chinese characters have no accent weight.
     "zh_CN.UTF-8", "en_US.UTF-8",
+    // Elements with several weights at the last level, and an apostrophe with an accent weight.
+    "yi_US.UTF-8",
     // Other levels.
     "ja_JP.UTF-8", "ko_KR.UTF-8", "th_TH.UTF-8",
     // ISO-8859-1, and a charset in which a character may end in a byte of ASCII.

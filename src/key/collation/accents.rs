@@ -12,6 +12,10 @@
 
 use crate::sys::bytes::Buffer;
 
+/// The rule for text in which no element shortens the next run. Of three elements, each a bit that says whether it is
+/// forward, the first is missed in this pattern.
+pub const MISSED_PATTERN: u8 = 0b001;
+
 /// One collating element's part in the level of accents.
 #[derive(Clone, Copy)]
 pub struct Accent {
@@ -26,9 +30,13 @@ impl Accent {
     }
 }
 
+/// In bytes.
+pub fn total_len(accents: &[Accent]) -> usize {
+    accents.iter().map(|accent| usize::from(accent.len)).sum()
+}
+
 /// Takes what `strcoll` misses out of `level`, which is `strxfrm`'s for the elements that have these `accents`.
 pub fn remove_missed(accents: &[Accent], level: &mut Buffer) {
-    let total_len = |accents: &[Accent]| accents.iter().map(|accent| usize::from(accent.len)).sum::<usize>();
     let (mut rest, mut run_start, mut removed, mut kept_from) = (accents, 0, 0, 0);
     while let Some(forward_count) = rest.iter().position(|accent| !accent.is_forward) {
         let (forward, from_run) = rest.split_at(forward_count);
@@ -49,22 +57,4 @@ pub fn remove_missed(accents: &[Accent], level: &mut Buffer) {
     }
     level.copy_within(kept_from.., kept_from - removed);
     level.resize(level.len() - removed);
-}
-
-/// Counts the accent weights that `strcoll` sees, without a branch, in text where no element shortens the next run.
-#[derive(Default)]
-pub struct SeenCounter {
-    pub seen: usize,
-    /// The lengths of the last two accents, the earlier one first, if they are in the current run. Else they are zero.
-    run_end: [usize; 2],
-}
-
-impl SeenCounter {
-    #[inline(always)]
-    pub fn add(&mut self, accent: Accent) {
-        let (len, in_run) = (usize::from(accent.len), usize::from(accent.is_forward).wrapping_sub(1));
-        self.seen += len;
-        self.seen -= self.run_end[0] & !in_run;
-        self.run_end = [self.run_end[1] & in_run, len & in_run];
-    }
 }

@@ -8,7 +8,7 @@
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
-use super::accents::Accent;
+use super::accents::{Accent, total_len};
 use super::weights::{ACCENTS, Levels, Weight, levels};
 use crate::sys::locale::SystemLocale;
 
@@ -62,7 +62,7 @@ impl Elements {
     /// no accent weights, or if no elements add up to `levels`.
     pub fn find_accents(&self, text: &[u8], levels: Levels, accents: &mut Vec<Accent>) -> bool {
         // The C library takes the longest element at each place, but only many probes find that one. The shortest that
-        // fits the weights is nearly always the same, and if it is not, what follows does not fit.
+        // fits the weights is nearly always the same, and if it is not, what follows soon does not fit.
         let lens = || 1..LONGEST_ELEMENT + 1;
         !levels[ACCENTS].is_empty()
             && (split(text, levels, lens(), |bytes| self.cached(bytes), accents)
@@ -89,7 +89,8 @@ impl Elements {
         // The control character's number counts the elements without a weight at the end of `bytes`.
         let weights = self.system.weights(&[bytes, &[CONTROL]].concat());
         let [letter, accent, _, characters] = levels(&weights);
-        let could_be_number = |&byte: &u8| usize::from(byte) <= LONGEST_ELEMENT;
+        // An element may have several weights, but so few bytes can only have a small number between two elements.
+        let could_be_number = |&byte: &u8| usize::from(byte) < bytes.len();
         let character = match characters.strip_suffix(&self.control_weight[..])? {
             [2] => &[],
             [1, weight @ .., 1] if !weight.iter().skip(1).any(could_be_number) => weight,
@@ -100,33 +101,40 @@ impl Elements {
     }
 }
 
-/// At each place takes the first of `lens` that gives an element with the next weights. Returns whether that used up
-/// both `text` and `levels`.
+/// At each place takes the first of `lens` that gives an element with the next weights. If none does, the element
+/// before gets its next try, since a contraction may start with the weights of its first character. Returns whether
+/// that used up both `text` and `levels`.
 fn split(
-    mut text: &[u8],
+    text: &[u8],
     [letters, accent_level, _, characters]: Levels,
     lens: impl Iterator<Item = usize> + Clone,
     element_of: impl Fn(&[u8]) -> Option<Element>,
     accents: &mut Vec<Accent>,
 ) -> bool {
     accents.clear();
-    let (mut unread, mut accents_len) = (Unread::new(letters, characters), 0);
-    while !text.is_empty() {
-        let fit = |len| {
-            let (bytes, rest) = text.split_at_checked(len)?;
-            let element = element_of(bytes)?;
-            Some((rest, unread.after(&element)?, element.accent))
-        };
-        let Some((rest, after, accent)) = lens.clone().find_map(fit) else { return false };
-        (text, unread, accents_len) = (rest, after, accents_len + usize::from(accent.len));
-        accents.push(accent);
+    let (mut unread, mut untried, mut before) = (Unread::new(text, letters, characters), lens.clone(), None);
+    while !unread.text.is_empty() {
+        let fit = untried.find_map(|len| {
+            let element = element_of(unread.text.get(..len)?)?;
+            Some((unread.after(len, &element)?, element.accent))
+        });
+        if let Some((after, accent)) = fit {
+            before = Some((unread, untried));
+            (unread, untried) = (after, lens.clone());
+            accents.push(accent);
+        } else {
+            let Some(place) = before.take() else { return false };
+            (unread, untried) = place;
+            accents.pop();
+        }
     }
-    unread.letters.is_empty() && unread.characters.is_empty() && accents_len == accent_level.len()
+    unread.letters.is_empty() && unread.characters.is_empty() && total_len(accents) == accent_level.len()
 }
 
-/// The weights that no element has accounted for yet.
+/// The text and the weights that no element has accounted for yet.
 #[derive(Clone, Copy)]
 struct Unread<'a> {
+    text: &'a [u8],
     letters: &'a [u8],
     /// How many elements without a weight come before `characters`.
     weightless: usize,
@@ -136,7 +144,7 @@ struct Unread<'a> {
 impl<'a> Unread<'a> {
     /// `characters` is empty or starts with a number, which is written as UTF-8 writes a code point.
     #[inline(always)]
-    fn new(letters: &'a [u8], characters: &'a [u8]) -> Self {
+    fn new(text: &'a [u8], letters: &'a [u8], characters: &'a [u8]) -> Self {
         let (weightless, characters) = match characters {
             [] => (usize::MAX, characters),
             [1, rest @ ..] => (0, rest),
@@ -146,16 +154,16 @@ impl<'a> Unread<'a> {
                 (more.iter().fold(high, |number, byte| number << 6 | usize::from(byte & 0x3F)).saturating_sub(1), rest)
             }
         };
-        Self { letters, weightless, characters }
+        Self { text, letters, weightless, characters }
     }
 
-    /// Gives none if `element` cannot come next.
+    /// Gives none if `element`, of `len` bytes, cannot come next.
     #[inline(always)]
-    fn after(self, element: &Element) -> Option<Self> {
-        let letters = element.letter.strip_from(self.letters)?;
+    fn after(self, len: usize, element: &Element) -> Option<Self> {
+        let (text, letters) = (&self.text[len..], element.letter.strip_from(self.letters)?);
         match (element.character.len, self.weightless) {
-            (0, 1..) => Some(Self { letters, weightless: self.weightless - 1, ..self }),
-            (1.., 0) => Some(Self::new(letters, element.character.strip_from(self.characters)?)),
+            (0, 1..) => Some(Self { text, letters, weightless: self.weightless - 1, ..self }),
+            (1.., 0) => Some(Self::new(text, letters, element.character.strip_from(self.characters)?)),
             _ => None,
         }
     }

@@ -72,7 +72,7 @@ impl Collation {
         Some((collation, samples))
     }
 
-    /// Gives none if the locale weighs some pair of ASCII characters as one, as Czech does `ch`.
+    /// Gives none if the table is wrong for some pair of its characters, as for Czech `ch`, which is one element.
     fn checked_table(&self) -> Option<Table> {
         let table = Table::new(self.system, &self.dictionary, |byte| match &self.correction {
             Correction::None => false,

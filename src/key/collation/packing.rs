@@ -8,26 +8,31 @@ use crate::sys::locale::SystemLocale;
 const LONGEST_RUN: u8 = 120;
 
 /// The last level of each ASCII character, in order. Each of these words then takes one byte.
-pub struct Dictionary(Vec<Vec<u8>>);
+pub struct Dictionary {
+    words: Vec<Vec<u8>>,
+    /// The [`sort_key`] of each word, for a search without a call to `memcmp`.
+    sort_keys: Vec<u64>,
+}
 
 impl Dictionary {
     pub fn new(system: SystemLocale) -> Self {
         let word = |byte| levels(&system.weights(&[byte]))[CHARACTERS].to_vec();
-        let mut words: Vec<_> = tabled_bytes().map(word).filter(|word| !word.is_empty()).collect();
+        let mut words: Vec<_> = tabled_bytes().map(word).filter(|word| (1..=8).contains(&word.len())).collect();
         words.sort();
         words.dedup_by(|longer, start| longer.starts_with(start));
-        Self(words)
+        Self { sort_keys: words.iter().map(|word| sort_key(word)).collect(), words }
     }
 
     pub fn code(&self, word: &[u8]) -> Option<u8> {
-        self.0.binary_search_by(|known| known[..].cmp(word)).ok().map(word_code)
+        self.words.binary_search_by(|known| known[..].cmp(word)).ok().map(word_code)
     }
 
     /// A byte for each word of the dictionary. At anything else, the byte between two words', then the rest as it is.
     pub fn abbreviate(&self, mut level: &[u8], out: &mut Buffer) {
         while !level.is_empty() {
-            let place = self.0.partition_point(|word| word[..] <= *level);
-            let Some(rest) = place.checked_sub(1).and_then(|word| level.strip_prefix(&self.0[word][..])) else {
+            let next = sort_key(level);
+            let place = self.sort_keys.partition_point(|&word| word <= next);
+            let Some(rest) = place.checked_sub(1).and_then(|word| level.strip_prefix(&self.words[word][..])) else {
                 out.push(word_code(place) - 1);
                 // The 1 that ends a piece must be less than all of these.
                 return level
@@ -38,6 +43,12 @@ impl Dictionary {
             level = rest;
         }
     }
+}
+
+/// The first eight bytes, as a number that compares as they do. Weights have no zero, so zeros can fill it up.
+fn sort_key(weights: &[u8]) -> u64 {
+    let filled = || std::array::from_fn(|at| weights.get(at).copied().unwrap_or(0));
+    u64::from_be_bytes(weights.first_chunk().copied().unwrap_or_else(filled))
 }
 
 fn word_code(place: usize) -> u8 {

@@ -1,23 +1,22 @@
 //! The weights of ASCII text, without a call to the C library.
 
-use super::accents::{self, Accent, SeenCounter};
+use super::accents::{self, Accent, MISSED_PATTERN};
 use super::packing::Dictionary;
-use super::weights::{ACCENTS, COMMON, Weight, levels};
+use super::weights::{ACCENTS, Weight, levels};
 use super::{USUAL_ROOM, Workspace};
 use crate::sys::locale::SystemLocale;
 
 pub struct Table {
     rows: Box<[Option<Row>; 256]>,
+    is_forward: Box<[bool; 256]>,
     /// The bytes for which [`Accent::shortens_next_run`] holds, such as the space in Spanish.
     shortening: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
-#[repr(align(16))]
 struct Row {
     letter: Weight,
-    /// Its weights are all the common one, so only their count matters, and not their order.
-    accent: Accent,
+    accent: Weight,
     case: Weight,
     character_code: u8,
 }
@@ -30,21 +29,22 @@ impl Table {
     pub fn new(system: SystemLocale, dictionary: &Dictionary, is_forward: impl Fn(u8) -> bool) -> Self {
         let row = |byte| {
             let weights = system.weights(&[byte]);
-            let [letter, accent, case, character] = levels(&weights);
-            let whole = |level| Weight::new(level).filter(Weight::is_whole);
-            let len = whole(accent).filter(|_| accent.iter().all(|&weight| weight == COMMON))?.len;
-            let accent = Accent { len, is_forward: is_forward(byte) };
-            Some(Row {
-                letter: whole(letter)?,
-                accent,
-                case: whole(case)?,
-                character_code: dictionary.code(character)?,
-            })
+            let [first @ .., character] = levels(&weights);
+            let [letter, accent, case] = first.map(|level| Weight::new(level).filter(Weight::is_whole));
+            Some(Row { letter: letter?, accent: accent?, case: case?, character_code: dictionary.code(character)? })
         };
-        let mut rows = Box::new([None; 256]);
-        tabled_bytes().for_each(|byte| rows[usize::from(byte)] = row(byte));
-        let shortens = |&byte: &u8| rows[usize::from(byte)].is_some_and(|row| row.accent.shortens_next_run());
-        Self { shortening: tabled_bytes().filter(shortens).collect(), rows }
+        let mut table =
+            Self { rows: Box::new([None; 256]), is_forward: Box::new([false; 256]), shortening: Vec::new() };
+        for byte in tabled_bytes() {
+            (table.rows[usize::from(byte)], table.is_forward[usize::from(byte)]) = (row(byte), is_forward(byte));
+            table.shortening.extend(table.accent(byte).is_some_and(Accent::shortens_next_run).then_some(byte));
+        }
+        table
+    }
+
+    fn accent(&self, byte: u8) -> Option<Accent> {
+        let is_forward = self.is_forward[usize::from(byte)];
+        self.rows[usize::from(byte)].map(|row| Accent { len: row.accent.len, is_forward })
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -55,33 +55,35 @@ impl Table {
         text.iter().all(|&byte| self.rows[usize::from(byte)].is_some())
     }
 
-    /// The table must cover `text`.
-    pub fn weigh(&self, text: &[u8], Workspace { levels, accents, .. }: &mut Workspace) {
+    /// The table must cover `text`. Runs are not reversed, which is right as long as their accents are all the same.
+    pub fn weigh(&self, text: &[u8], workspace: &mut Workspace) {
         // A level is written four bytes at a time, of which as many are kept as the weight has.
-        let [letters, _, cases, characters] = levels.each_mut().map(|level| {
+        let [letters, accents, cases, characters] = workspace.levels.each_mut().map(|level| {
             level.reset(USUAL_ROOM);
             level.resize(4 * text.len() + 4);
             &mut level[..]
         });
-        let (mut letters_len, mut cases_len, mut counter) = (0, 0, SeenCounter::default());
-        let rows = || text.iter().filter_map(|&byte| self.rows[usize::from(byte)].as_ref());
-        for (&byte, character) in text.iter().zip(characters) {
-            let Some(row) = &self.rows[usize::from(byte)] else { continue };
-            letters[letters_len..][..4].copy_from_slice(&row.letter.start);
-            cases[cases_len..][..4].copy_from_slice(&row.case.start);
-            *character = row.character_code;
-            letters_len += usize::from(row.letter.len);
-            cases_len += usize::from(row.case.len);
-            counter.add(row.accent);
+        let mut lens = [0, 0, 0, text.len()];
+        let needs_whole_rule = self.shortening.iter().any(|byte| text.contains(byte));
+        // Letters and digits alternate too often for a branch.
+        let forward_bit = |at: usize| u8::from(self.is_forward[usize::from(*text.get(at).unwrap_or(&0))]);
+        let (mut window, watched) = (forward_bit(0) << 1 | forward_bit(1), 0b111 * u8::from(!needs_whole_rule));
+        for (at, (&byte, character)) in text.iter().zip(characters).enumerate() {
+            let Some(Row { letter, accent, case, character_code }) = &self.rows[usize::from(byte)] else { continue };
+            window = window << 1 | forward_bit(at + 2);
+            letters[lens[0]..][..4].copy_from_slice(&letter.start);
+            accents[lens[1]..][..4].copy_from_slice(&accent.start);
+            cases[lens[2]..][..4].copy_from_slice(&case.start);
+            *character = *character_code;
+            lens[0] += usize::from(letter.len);
+            lens[1] += usize::from(accent.len) * usize::from(window & watched != MISSED_PATTERN);
+            lens[2] += usize::from(case.len);
         }
-        let lens = [letters_len, counter.seen, cases_len, text.len()];
-        levels.iter_mut().zip(lens).for_each(|(level, len)| level.resize(len));
-        if self.shortening.iter().any(|byte| text.contains(byte)) {
-            accents.clear();
-            accents.extend(rows().map(|row| row.accent));
-            levels[ACCENTS].resize(accents.iter().map(|accent| usize::from(accent.len)).sum());
-            accents::remove_missed(accents, &mut levels[ACCENTS]);
+        workspace.levels.iter_mut().zip(lens).for_each(|(level, len)| level.resize(len));
+        if needs_whole_rule {
+            workspace.accents.clear();
+            workspace.accents.extend(text.iter().filter_map(|&byte| self.accent(byte)));
+            accents::remove_missed(&workspace.accents, &mut workspace.levels[ACCENTS]);
         }
-        levels[ACCENTS].fill(COMMON);
     }
 }
