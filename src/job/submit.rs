@@ -143,6 +143,8 @@ impl Request {
             .map(|planned| (&planned.host, planned.split.ranges.iter().map(name).collect::<Vec<_>>()))
             .collect();
         let mut unnamed = Recipe { reading: recipe.reading.for_identity(), ..recipe.clone() };
+        // A job of format version 1 is the same job, and goes on with its own keys.
+        unnamed.spec.locale.iter_mut().for_each(|locale| locale.accents_fingerprint = None);
         let identity = twox_hash::XxHash3_64::oneshot(
             to_json(&(&unnamed, self.total_order, &files, &self.variables, ranges)).as_bytes(),
         );
