@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use super::json::{self, JsonText};
+use super::json;
 use crate::record::{Row, mask_non_finite};
 use crate::spec::{Format, Spec, Table};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
 use crate::sys::text::without_bom;
-
-/// Follows each cell in the text of a whole row. The bytes 0 and 1 of a cell are written as 1 1 and 1 2 there.
-pub const CELL_END: u8 = 0;
 
 pub struct Cells<'a> {
     spec: &'a Spec,
@@ -34,7 +31,7 @@ impl<'a> Cells<'a> {
     }
 
     /// Returns false for an empty row, which is no record. Fails with what is wrong.
-    #[inline]
+    #[inline(always)]
     pub fn scan(&mut self, record: Padded) -> Result<bool, String> {
         self.text.reset(64 << 10);
         let Some(row) = &mut self.row else {
@@ -50,7 +47,7 @@ impl<'a> Cells<'a> {
         for (index, (column, found)) in self.table.columns.iter().zip(&mut self.found).enumerate() {
             let (start, place) = (self.text.len(), column.place.unwrap_or(usize::MAX));
             if column.is_whole_row {
-                append_whole_row(row, record, &mut self.text)
+                row.append_all(record, &mut self.text)
             } else {
                 row.append_text(record, place, &mut self.text)
             }
@@ -61,6 +58,7 @@ impl<'a> Cells<'a> {
         Ok(extent > 0)
     }
 
+    #[inline(never)]
     fn scan_json(&mut self, record: &[u8]) -> Result<(), String> {
         const REMEDY: &str = "each line must be one whole JSON object, in UTF-8";
         let record = str::from_utf8(record).map_err(|error| format!("the JSON is broken ({error}); {REMEDY}"))?;
@@ -80,36 +78,17 @@ impl<'a> Cells<'a> {
             let (bit, start) = (1 << (column % 64), self.text.len());
             if is_exact || exact & bit == 0 {
                 let value = &record[value.as_ptr().addr() - parsed.as_ptr().addr()..][..value.len()];
-                let string = value.starts_with('"').then(|| serde_json::from_str::<JsonText>(value).ok()).flatten();
-                self.text.extend(string.as_ref().map_or(value.as_bytes(), |string| &string.0));
+                json::append_text(value, &mut self.text);
                 self.found[column] = (!matches!(value, "null" | "NaN")).then_some(start..self.text.len());
                 (exact, self.seen) = (exact | if is_exact { bit } else { 0 }, self.seen | bit);
             }
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: usize) -> Option<Padded<'_>> {
         self.found[field - 1].clone().map(|range| self.text.padded().slice(range))
     }
-}
-
-/// Empty cells at the end are left out, since a row may as well lack them.
-#[inline(never)]
-fn append_whole_row(row: &Row, record: Padded, out: &mut Buffer) {
-    let (has_low_bytes, mut end) = (memchr::memchr2(0, 1, record.bytes()).is_some() || row.has_escapes(), out.len());
-    for place in 0..row.width() {
-        let start = out.len();
-        row.append_text(record, place, out);
-        if has_low_bytes {
-            let cell = out[start..].to_vec();
-            out.resize(start);
-            cell.into_iter().for_each(|byte| if byte <= 1 { out.put([1, byte + 1], 2) } else { out.push(byte) });
-        }
-        end = if out.len() > start { out.len() + 1 } else { end };
-        out.push(CELL_END);
-    }
-    out.resize(end);
 }
 
 #[cold]

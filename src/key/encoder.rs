@@ -165,7 +165,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The tie-break by the whole record, as [`Layout::render`] undoes it.
-    #[inline]
+    #[inline(always)]
     fn encode_tail(&mut self, record: Padded, out: &mut Buffer) {
         let swapped = self.layout.swapped.map(|pair| {
             self.spare.replace(record);

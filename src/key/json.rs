@@ -8,6 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::value::RawValue;
 
 use crate::spec::Column;
+use crate::sys::bytes::Buffer;
 
 /// A column's path below some value.
 #[derive(Clone, Copy)]
@@ -28,6 +29,15 @@ pub fn pick<'r>(
     descend(record, Picker { wanted: (0..columns.len()).map(wanted), take })
 }
 
+/// Appends the text of a string, or any other `value` as it is written.
+pub fn append_text(value: &str, out: &mut Buffer) {
+    match value.as_bytes() {
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => out.extend(text),
+        written @ [b'"', ..] => out.extend(&serde_json::from_str(value).map_or(written.into(), |JsonText(text)| text)),
+        written => out.extend(written),
+    }
+}
+
 fn descend<'r>(json: &'r str, picker: impl DeserializeSeed<'r, Value = ()>) -> serde_json::Result<()> {
     let mut deserializer = serde_json::Deserializer::from_str(json);
     picker.deserialize(&mut deserializer).and_then(|()| deserializer.end())
@@ -35,7 +45,7 @@ fn descend<'r>(json: &'r str, picker: impl DeserializeSeed<'r, Value = ()>) -> s
 
 /// The bytes of a string, which are copied only if it has escapes. Half of a surrogate pair, as Python writes for a
 /// text that was cut short, is encoded as if it were a character.
-pub struct JsonText<'r>(pub Cow<'r, [u8]>);
+struct JsonText<'r>(Cow<'r, [u8]>);
 
 impl<'r> Deserialize<'r> for JsonText<'r> {
     fn deserialize<D: Deserializer<'r>>(deserializer: D) -> Result<Self, D::Error> {

@@ -2,11 +2,12 @@
 
 use md5::{Digest, Md5};
 
-use super::cells::{CELL_END, Cells};
+use super::cells::Cells;
 use super::collation::Workspace;
 use super::decimal::Decimal;
 use super::fields::Fields;
 use super::{Locale, general, hadoop_order, invert, numeric, text, version};
+use crate::record::CELL_END;
 use crate::spec::{Format, Key, Order, Spec};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
@@ -70,6 +71,7 @@ impl<'a> Parser<'a> {
     }
 }
 
+#[inline(always)]
 fn trimmed(text: Padded) -> Padded {
     let start = text.len() - text.bytes().trim_ascii_start().len();
     text.slice(start..start + text.bytes().trim_ascii().len())
@@ -97,18 +99,24 @@ impl<'a> KeyWriter<'a> {
     }
 
     /// Where a cell is no value of its key's kind, fails with what it should be.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&mut self, key: &Key, field: Option<Padded>, out: &mut Buffer) -> Result<(), &'static str> {
         match field {
-            // A random order hashes the row as a whole, or rows with the same first cell would stay together.
-            Some(row) if self.spec.is_whole_row(key) && !matches!(key.order, Order::Random(_)) => {
-                self.encode_cells(key, row, out)
-            }
+            Some(row) if self.compares_cell_by_cell(key) => self.encode_cells(key, row, out),
             _ => self.encode_field(key, field, out),
         }
     }
 
-    /// `row` is as [`Cells::get`] gives it. Each cell follows a mark, so that a row that ends sooner comes first.
+    /// Whether `key` is a whole row whose text as one would give another order. A random order is meant to.
+    #[inline(always)]
+    fn compares_cell_by_cell(&self, key: &Key) -> bool {
+        let compares_bytes = key.order == Order::Text && key.filter.is_none() && self.locale.is_none();
+        (!compares_bytes || key.start.skip_blanks)
+            && self.spec.is_whole_row(key)
+            && !matches!(key.order, Order::Random(_))
+    }
+
+    /// `row` is as [`crate::record::Row::append_all`] gives it. Each cell follows a mark, so that a row that ends sooner comes first.
     #[inline(never)]
     fn encode_cells(&mut self, key: &Key, row: Padded, out: &mut Buffer) -> Result<(), &'static str> {
         let (flip, mut start) = (text::flip(key.reverse), 0);
@@ -121,7 +129,7 @@ impl<'a> KeyWriter<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode_field(&mut self, key: &Key, field: Option<Padded>, out: &mut Buffer) -> Result<(), &'static str> {
         let is_value = matches!(key.order, Order::Numeric | Order::General | Order::Human | Order::Month);
         let is_checked = is_value && self.spec.table.is_some();
@@ -185,7 +193,7 @@ impl<'a> KeyWriter<'a> {
 const MONTH: &str = "a month; correct it, or empty the cell";
 
 /// If it `is_checked`, all of the text must be the value, where GNU sort would take its start or zero.
-#[inline]
+#[inline(always)]
 fn encode_value(key: &Key, text: Padded, is_checked: bool, out: &mut Buffer) -> Result<(), &'static str> {
     const NUMBER: &str = "a number; correct it or empty the cell, or for decimal commas give a --locale";
     match key.order {

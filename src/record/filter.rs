@@ -47,10 +47,11 @@ struct TableChecks {
     names: Vec<String>,
     /// The header's lines that are no comments.
     header_lines: Vec<Vec<u8>>,
-    /// Each name, and the first cell of each of those lines, in lower case. The two tables spare most rows the lookup.
+    /// Each name, and the first cell of each of those lines, in lower case, and a bit for each of their lengths.
     first_cells: HashSet<Vec<u8>>,
-    first_bytes: [bool; 256],
     first_cell_lengths: u64,
+    /// Whether a line of the header or a comment may start with a byte. Most rows need no closer look.
+    first_bytes: [bool; 256],
     /// `#`, and those of `--header-prefix`.
     comment_prefixes: Vec<Text>,
     has_comments_above: bool,
@@ -79,16 +80,23 @@ impl<'a> RowFilter<'a> {
         let (mut unwanted, mut comments, mut start) = (Vec::new(), 0, 0);
         let mut checks =
             self.table.as_ref().map(|table| ChunkChecks::new(table, chunk, before, self.is_comment(before)));
-        self.scanner().ends(chunk).try_for_each(|end| {
-            let at = std::mem::replace(&mut start, end);
-            let (row, refuse) = (&chunk[at..end - 1], |cause| Error::BadRecord { at, cause });
-            let is_comment = self.is_comment(row);
-            comments += u64::from(is_comment);
-            if is_comment || checks.as_mut().map_or(Ok(false), |checks| checks.is_header(row)).map_err(refuse)? {
-                unwanted.push(at..end);
+        crate::at_its_best!(self.scanner().try_each_end(
+            chunk,
+            #[inline(always)]
+            |end| {
+                let at = std::mem::replace(&mut start, end);
+                let row = &chunk[at..end - 1];
+                if self.is_comment(row) {
+                    comments += 1;
+                    unwanted.push(at..end);
+                } else if let Some(checks) = &mut checks
+                    && checks.is_header(row).map_err(|cause| Error::BadRecord { at, cause })?
+                {
+                    unwanted.push(at..end);
+                }
+                Ok::<_, Error>(())
             }
-            Ok::<_, Error>(())
-        })?;
+        ))?;
         let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, unwanted.len() as u64 - comments)];
         counts.into_iter().filter(|pair| pair.1 > 0).for_each(|(name, count)| self.counters.tally(name, count));
         Ok(remove(chunk, &unwanted))
@@ -155,7 +163,11 @@ impl TableChecks {
         let initials =
             first_cells.iter().filter_map(|cell| cell.first()).flat_map(|&byte| [byte, byte.to_ascii_uppercase()]);
         // A first cell may also be empty, or start with a space, a quote or a byte order mark.
-        initials.chain([separator, b' ', QUOTE, 0xEF]).for_each(|byte| first_bytes[usize::from(byte)] = true);
+        let prefixes = comment_prefixes.iter().filter_map(|prefix| prefix.bytes().first().copied());
+        initials
+            .chain([separator, b' ', QUOTE, 0xEF])
+            .chain(prefixes)
+            .for_each(|byte| first_bytes[usize::from(byte)] = true);
         Some(Self {
             first_cell_lengths: first_cells.iter().fold(0, |bits, cell| bits | 1 << (cell.len() % 64)),
             width: shape.width.max(header.names.len()),
@@ -173,13 +185,11 @@ impl TableChecks {
         })
     }
 
-    #[inline]
     fn starts_like_header(&self, row: &[u8]) -> bool {
-        row.first().is_some_and(|&byte| self.first_bytes[usize::from(byte)]) && {
-            let cell = first_cell(row, self.separator);
-            self.first_cell_lengths >> (cell.len() % 64) & 1 == 1
-                && self.first_cells.contains(&cell.to_ascii_lowercase())
-        }
+        let cell = first_cell(row, self.separator);
+        cell.first().is_none_or(|&first| self.first_bytes[usize::from(first)])
+            && self.first_cell_lengths >> (cell.len() % 64) & 1 == 1
+            && self.first_cells.contains(&cell.to_ascii_lowercase())
     }
 
     #[inline]
@@ -237,9 +247,20 @@ impl<'a> ChunkChecks<'a> {
     }
 
     /// Whether `row` repeats a line of the header. Fails with why it may be no record.
-    #[inline]
+    #[inline(always)]
     fn is_header(&mut self, row: &'a [u8]) -> Result<bool, String> {
         let (table, is_blank) = (self.table, matches!(row, [] | [b'\r']));
+        let is_plain = row.first().is_some_and(|&first| !table.first_bytes[usize::from(first)]) && !is_blank;
+        if is_plain && self.open_end.is_none() && self.open_end_of(row).is_none() {
+            self.before = row;
+            return Ok(false);
+        }
+        self.examine(row, is_blank)
+    }
+
+    #[inline(never)]
+    fn examine(&mut self, row: &'a [u8], is_blank: bool) -> Result<bool, String> {
+        let table = self.table;
         if table.starts_like_header(row) && self.repeats_header(row)? {
             (self.before, self.open_end) = (&[], None);
             return Ok(true);
@@ -264,11 +285,14 @@ impl<'a> ChunkChecks<'a> {
         self.splitter.width()
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_end_of(&self, row: &[u8]) -> Option<OpenEnd> {
         let is_unclosed =
             |cell: &[u8]| cell.starts_with(&[QUOTE]) && cell.iter().filter(|&&byte| byte == QUOTE).count() % 2 == 1;
-        if self.checks_quotes && row.split(|&byte| byte == self.table.separator).any(is_unclosed) {
+        if self.checks_quotes
+            && row.contains(&QUOTE)
+            && row.split(|&byte| byte == self.table.separator).any(is_unclosed)
+        {
             return Some(OpenEnd::Quote);
         }
         (self.table.may_have_escapes && row.ends_with(b"\\")).then_some(OpenEnd::Backslash)

@@ -109,10 +109,26 @@ impl Scanner {
         if self.quotes.is_none() {
             return memchr::memrchr(self.terminator, bytes).map(|at| at + 1);
         }
-        let blocks = bytes.chunks(scan::WIDTH).zip((1..).step_by(scan::WIDTH));
-        blocks.fold(None, |last, (block, after)| {
-            self.terminators(block).checked_ilog2().map(|place| after + place as usize).or(last)
+        crate::at_its_best!({
+            let mut last = None;
+            for (block, after) in bytes.chunks(scan::WIDTH).zip((1..).step_by(scan::WIDTH)) {
+                last = self.terminators(block).checked_ilog2().map(|place| after + place as usize).or(last);
+            }
+            last
         })
+    }
+
+    /// As [`Self::ends`], for a loop that must be compiled as one piece with its caller.
+    #[inline(always)]
+    pub fn try_each_end<E>(&mut self, bytes: &[u8], mut visit: impl FnMut(usize) -> Result<(), E>) -> Result<(), E> {
+        for (block, after) in bytes.chunks(scan::WIDTH).zip((1..).step_by(scan::WIDTH)) {
+            let mut found = self.terminators(block);
+            while found != 0 {
+                visit(after + found.trailing_zeros() as usize)?;
+                found &= found - 1;
+            }
+        }
+        Ok(())
     }
 
     /// Passes all of `bytes`, and returns how many records ended there.

@@ -29,6 +29,6 @@ pub use input::{Input, Source};
 pub use line_ends::restoring_line_ends;
 pub use reading::{Reading, RowOptions};
 pub use resolve::mask_non_finite;
-pub use row::Row;
+pub use row::{CELL_END, Row};
 
 pub const LONGEST_RECORD: usize = 1 << 30;

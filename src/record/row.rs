@@ -7,6 +7,11 @@ use crate::spec::{CellSyntax, Framing};
 use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::scan::{self, WIDTH};
 
+/// Follows each cell in the text of a whole row. It is the least byte that a key stores without an escape.
+pub const CELL_END: u8 = 2;
+/// There, a byte of a cell that is no greater than this is written as this, and then the sum of the two.
+const LOW_BYTE: u8 = 3;
+
 /// Holds where the cells of the latest row end.
 #[derive(Clone)]
 pub struct Row {
@@ -22,7 +27,7 @@ impl Row {
     }
 
     /// `row` has no newline at its end, but may have a CR. Python on Windows may even write two.
-    #[inline]
+    #[inline(always)]
     pub fn split(&mut self, row: Padded) {
         self.ends.clear();
         let mut quotes = Quotes::of(self.framing);
@@ -53,11 +58,7 @@ impl Row {
         self.ends.len()
     }
 
-    pub fn has_escapes(&self) -> bool {
-        self.framing.escape().is_some()
-    }
-
-    #[inline]
+    #[inline(always)]
     fn cell(&self, place: usize) -> Range<usize> {
         let start = place.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
         start..self.ends[place].max(start)
@@ -69,13 +70,13 @@ impl Row {
     }
 
     /// How many cells there are up to the last with anything in it. An empty row has none.
-    #[inline]
+    #[inline(always)]
     pub fn extent(&self, row: &[u8]) -> usize {
         (0..self.width()).rfind(|&place| !row[self.cell(place)].trim_ascii().is_empty()).map_or(0, |last| last + 1)
     }
 
     /// Appends what a cell says, without its quotes and escapes. One past the row's end says nothing.
-    #[inline]
+    #[inline(always)]
     pub fn append_text(&self, row: Padded, place: usize, out: &mut Buffer) {
         let cell = if place < self.width() { row.slice(self.cell(place)) } else { Padded::EMPTY };
         match (cell.bytes().trim_ascii(), self.framing.escape()) {
@@ -84,6 +85,42 @@ impl Row {
                 let cell = cell.skip((self.syntax.skips_space && place > 0 && cell.bytes().starts_with(b" ")).into());
                 if escape.is_some() { unescape(cell.bytes(), false, escape, out) } else { out.append(cell) }
             }
+        }
+    }
+
+    /// Appends the text of all cells as one, which compares as they do in turn. Empty cells at the end are left out,
+    /// since a row may as well lack them.
+    #[inline(always)]
+    pub fn append_all(&self, row: Padded, out: &mut Buffer) {
+        let (start, text) = (out.len(), row.slice(0..self.ends[self.width() - 1]));
+        let is_special = |byte: &u8| *byte == QUOTE || *byte <= LOW_BYTE;
+        if self.framing.escape().is_some()
+            || self.syntax.skips_space
+            || text.bytes().iter().fold(false, |any, byte| any | is_special(byte))
+        {
+            self.append_each(row, out);
+        } else {
+            out.append(text);
+            out.push(CELL_END);
+            self.ends.iter().for_each(|end| out[start + end] = CELL_END);
+        }
+        let last = out[start..].iter().rposition(|&byte| byte != CELL_END);
+        out.resize(start + last.map_or(0, |last| last + 2));
+    }
+
+    #[inline(never)]
+    fn append_each(&self, row: Padded, out: &mut Buffer) {
+        for place in 0..self.width() {
+            let start = out.len();
+            self.append_text(row, place, out);
+            if out[start..].iter().any(|&byte| byte <= LOW_BYTE) {
+                let cell = out[start..].to_vec();
+                out.resize(start);
+                for byte in cell {
+                    if byte <= LOW_BYTE { out.put([LOW_BYTE, byte + LOW_BYTE], 2) } else { out.push(byte) }
+                }
+            }
+            out.push(CELL_END);
         }
     }
 }

@@ -76,7 +76,9 @@ impl SpillSet {
                 );
             }
             let [first, odd] = [first, odd].map(|spill| format!("{} ({})", spill.name, spill.description.spec));
-            bail!("{first} and {odd} were made with different settings or releases; run the maps again with the same ones");
+            bail!(
+                "{first} and {odd} were made with different settings or releases; run the maps again with the same ones"
+            );
         }
         spills.iter_mut().for_each(|spill| spill.description.spec = spec.clone());
         Ok(Self(spills))
