@@ -9,21 +9,31 @@ use crate::sys::bytes::{Buffer, Padded};
 use crate::sys::error::excerpt;
 use crate::sys::text::without_bom;
 
+/// Where the text of a column is.
+#[derive(Clone)]
+enum Found {
+    InRecord(Range<usize>),
+    /// It had quotes or escapes, and was copied without them.
+    InText(Range<usize>),
+    /// Only a JSON field can be.
+    Missing,
+}
+
 pub struct Cells<'a> {
     spec: &'a Spec,
     table: &'a Table,
     /// JSON has none.
     row: Option<Row>,
     text: Buffer,
-    /// By column. A JSON field may be missing.
-    found: Vec<Option<Range<usize>>>,
+    /// By column.
+    found: Vec<Found>,
     /// A bit for each column that some record has had.
     pub seen: u64,
 }
 
 impl<'a> Cells<'a> {
     pub fn new(spec: &'a Spec, table: &'a Table) -> Self {
-        let found = vec![None; table.columns.len()];
+        let found = vec![Found::Missing; table.columns.len()];
         let seen = u64::MAX.checked_shl(found.len() as u32).unwrap_or(0);
         let separator = spec.separator.or(table.format.separator()).filter(|_| table.format != Format::Jsonl);
         let row = separator.map(|separator| Row::new(spec.framing, separator, table.syntax));
@@ -46,12 +56,16 @@ impl<'a> Cells<'a> {
         }
         for (index, (column, found)) in self.table.columns.iter().zip(&mut self.found).enumerate() {
             let (start, place) = (self.text.len(), column.place.unwrap_or(usize::MAX));
-            if column.is_whole_row {
-                row.append_all(record, &mut self.text)
-            } else {
-                row.append_text(record, place, &mut self.text)
-            }
-            *found = Some(start..self.text.len());
+            *found = match row.plain_text(place) {
+                Some(range) => Found::InRecord(range),
+                None => {
+                    match column.is_whole_row {
+                        true => row.append_all(record, &mut self.text),
+                        false => row.append_text(record, place, &mut self.text),
+                    }
+                    Found::InText(start..self.text.len())
+                }
+            };
             let is_there = column.is_whole_row || place < self.table.width.unwrap_or(row.width());
             self.seen |= u64::from(is_there) << (index % 64);
         }
@@ -72,22 +86,30 @@ impl<'a> Cells<'a> {
 
     /// Finds the fields in `parsed`, and takes their text from the same places in `record`.
     fn pick_json(&mut self, parsed: &str, record: &str) -> serde_json::Result<()> {
-        self.found.fill(None);
+        self.found.fill(Found::Missing);
         let mut exact = 0u64;
         json::pick(parsed, &self.table.columns, &mut |column, value, is_exact| {
             let (bit, start) = (1 << (column % 64), self.text.len());
             if is_exact || exact & bit == 0 {
                 let value = &record[value.as_ptr().addr() - parsed.as_ptr().addr()..][..value.len()];
                 json::append_text(value, &mut self.text);
-                self.found[column] = (!matches!(value, "null" | "NaN")).then_some(start..self.text.len());
+                self.found[column] = if matches!(value, "null" | "NaN") {
+                    Found::Missing
+                } else {
+                    Found::InText(start..self.text.len())
+                };
                 (exact, self.seen) = (exact | if is_exact { bit } else { 0 }, self.seen | bit);
             }
         })
     }
 
     #[inline(always)]
-    pub fn get(&self, field: usize) -> Option<Padded<'_>> {
-        self.found[field - 1].clone().map(|range| self.text.padded().slice(range))
+    pub fn get<'r>(&'r self, field: usize, record: Padded<'r>) -> Option<Padded<'r>> {
+        match self.found[field - 1].clone() {
+            Found::InRecord(range) => Some(record.slice(range)),
+            Found::InText(range) => Some(self.text.padded().slice(range)),
+            Found::Missing => None,
+        }
     }
 }
 

@@ -43,7 +43,7 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     pub fn key<'r>(&'r self, key: &Key, record: Padded<'r>) -> Option<Padded<'r>> {
         let Some(cells) = &self.cells else { return Some(record.slice(self.fields.locate(key, record))) };
-        let cell = cells.get(key.start.field)?;
+        let cell = cells.get(key.start.field, record)?;
         Some(if key.start.skip_blanks { trimmed(cell) } else { cell })
     }
 
@@ -55,7 +55,7 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     pub fn value<'r>(&'r self, field: usize, record: Padded<'r>) -> &'r [u8] {
         match &self.cells {
-            Some(cells) => cells.get(field).map_or(&[], |cell| cell.bytes().trim_ascii()),
+            Some(cells) => cells.get(field, record).map_or(&[], |cell| cell.bytes().trim_ascii()),
             None => self.fields.value(field, record),
         }
     }

@@ -19,22 +19,28 @@ pub struct Row {
     separator: u8,
     syntax: CellSyntax,
     ends: Vec<usize>,
+    /// Whether each cell says just what is written in it.
+    is_plain: bool,
 }
 
 impl Row {
     pub fn new(framing: Framing, separator: u8, syntax: CellSyntax) -> Self {
-        Self { framing, separator, syntax, ends: Vec::new() }
+        Self { framing, separator, syntax, ends: Vec::new(), is_plain: false }
     }
 
     /// `row` has no newline at its end, but may have a CR. Python on Windows may even write two.
     #[inline(always)]
     pub fn split(&mut self, row: Padded) {
         self.ends.clear();
+        self.is_plain = self.framing.escape().is_none() && !self.syntax.skips_space;
         let mut quotes = Quotes::of(self.framing);
         for at in (0..row.len()).step_by(WIDTH) {
             let mut ends = scan::matches(row, at, [self.separator]);
-            if let Some(quotes) = &mut quotes {
-                ends &= !quotes.hidden(&row.bytes()[at..row.len().min(at + WIDTH)], scan::matches(row, at, [QUOTE]));
+            let quote_bits = scan::matches(row, at, [QUOTE]);
+            self.is_plain &= quote_bits == 0;
+            // A quote in a later block depends on what stands before it, so only the last block can be passed over.
+            if let Some(quotes) = quotes.as_mut().filter(|_| !self.is_plain || at + WIDTH < row.len()) {
+                ends &= !quotes.hidden(&row.bytes()[at..row.len().min(at + WIDTH)], quote_bits);
             }
             self.ends.extend(scan::places(ends).map(|end| at + end));
         }
@@ -75,6 +81,12 @@ impl Row {
         (0..self.width()).rfind(|&place| !row[self.cell(place)].trim_ascii().is_empty()).map_or(0, |last| last + 1)
     }
 
+    /// Where the text of a cell stands in the row, unless it takes [`Self::append_text`] to get it.
+    #[inline(always)]
+    pub fn plain_text(&self, place: usize) -> Option<Range<usize>> {
+        (self.is_plain && place < self.width()).then(|| self.cell(place))
+    }
+
     /// Appends what a cell says, without its quotes and escapes. One past the row's end says nothing.
     #[inline(always)]
     pub fn append_text(&self, row: Padded, place: usize, out: &mut Buffer) {
@@ -93,11 +105,7 @@ impl Row {
     #[inline(always)]
     pub fn append_all(&self, row: Padded, out: &mut Buffer) {
         let (start, text) = (out.len(), row.slice(0..self.ends[self.width() - 1]));
-        let is_special = |byte: &u8| *byte == QUOTE || *byte <= LOW_BYTE;
-        if self.framing.escape().is_some()
-            || self.syntax.skips_space
-            || text.bytes().iter().fold(false, |any, byte| any | is_special(byte))
-        {
+        if !self.is_plain || text.bytes().iter().fold(u8::MAX, |least, &byte| least.min(byte)) <= LOW_BYTE {
             self.append_each(row, out);
         } else {
             out.append(text);
