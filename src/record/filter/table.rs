@@ -1,45 +1,21 @@
-//! The lines among the records that are no records.
-//!
-//! The start of an input cannot show what comes later, so every row passes through here before it is parsed or given
-//! to a mapper. Comments and copies of the header are left out and counted. A row that may or may not be a record, or
-//! may be half of one, is refused.
+//! Tells whether a row of a table repeats its header, and whether it may be a comment, a footer or half of a row.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
-use super::header::listed;
-use super::quotes::QUOTE;
-use super::resolve::{TWO_READINGS, are_same_names, is_value};
-use super::{Header, Reading, Row, Scanner};
-use crate::spec::plain_name;
+use crate::record::header::listed;
+use crate::record::quotes::QUOTE;
+use crate::record::resolve::{TWO_READINGS, are_same_names, is_value};
+use crate::record::{Header, Reading, Row};
+use crate::spec::{Framing, plain_name};
 use crate::sys::bytes::Buffer;
-use crate::sys::counters::Counters;
 use crate::sys::error::excerpt;
 use crate::sys::text::{Text, quoted, without_bom};
-use crate::sys::{Error, Result};
-
-/// The names of the counters.
-pub const DROPPED_COMMENTS: &str = "comment lines left out";
-pub const DROPPED_HEADERS: &str = "repeated header lines left out";
 
 /// How many of the header's last lines are known again when they are repeated.
 const MOST_HEADER_LINES: usize = 64;
 
-pub struct RowFilter<'a> {
-    scanner: Scanner,
-    comment: Option<Text>,
-    table: Option<TableChecks>,
-    counters: &'a Counters,
-}
-
-/// A row that was left out of a chunk: the place that it would have in what is left, and how many lines it had.
-#[derive(Clone, Copy)]
-pub struct Dropped {
-    pub at: usize,
-    pub lines: u64,
-}
-
-struct TableChecks {
+/// What the header tells about the rows.
+pub struct TableChecks {
     splitter: Row,
     separator: u8,
     width: usize,
@@ -61,84 +37,6 @@ struct TableChecks {
     may_have_escapes: bool,
 }
 
-impl<'a> RowFilter<'a> {
-    /// Gives none if there is nothing to look for.
-    pub fn new(reading: &Reading, counters: &'a Counters) -> Option<Self> {
-        let header = reading.first.as_ref().filter(|_| !reading.options.keeps_all_rows && !reading.is_from_version_1());
-        let table = header.and_then(|header| TableChecks::new(reading, header));
-        let (scanner, comment) = (reading.scanner_for(reading.framing), reading.options.comment.clone());
-        (table.is_some() || comment.is_some()).then_some(Self { scanner, comment, table, counters })
-    }
-
-    /// Finds the ends of the rows that have not been filtered yet.
-    pub fn scanner(&self) -> Scanner {
-        self.scanner.clone()
-    }
-
-    /// Removes from `chunk` the rows that are no records. `before` is the last line before it that is not empty.
-    pub fn apply(&self, chunk: &mut Buffer, before: &[u8]) -> Result<Vec<Dropped>> {
-        let (mut unwanted, mut comments, mut start) = (Vec::new(), 0, 0);
-        let mut checks =
-            self.table.as_ref().map(|table| ChunkChecks::new(table, chunk, before, self.is_comment(before)));
-        crate::at_its_best!(self.scanner().try_each_end(
-            chunk,
-            #[inline(always)]
-            |end| {
-                let at = std::mem::replace(&mut start, end);
-                let row = &chunk[at..end - 1];
-                if self.is_comment(row) {
-                    comments += 1;
-                    unwanted.push(at..end);
-                } else if let Some(checks) = &mut checks
-                    && checks.is_header(row).map_err(|cause| Error::BadRecord { at, cause })?
-                {
-                    unwanted.push(at..end);
-                }
-                Ok::<_, Error>(())
-            }
-        ))?;
-        let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, unwanted.len() as u64 - comments)];
-        counts.into_iter().filter(|pair| pair.1 > 0).for_each(|(name, count)| self.counters.tally(name, count));
-        Ok(remove(chunk, &unwanted))
-    }
-
-    #[inline]
-    fn is_comment(&self, row: &[u8]) -> bool {
-        self.comment.as_ref().is_some_and(|prefix| without_bom(row).starts_with(prefix.bytes()))
-    }
-
-    /// Fails if the last line of a table may be a footer, such as a row of totals.
-    pub fn check_last_line(&self, line: &[u8]) -> Result<(), String> {
-        let Some(table) = self.table.as_ref().filter(|table| table.width > 1 && !self.is_comment(line)) else {
-            return Ok(());
-        };
-        let cells = table.splitter.clone().texts(line);
-        let mut filled = cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
-        let (label, values) = (filled.next().map(plain_name).unwrap_or_default(), filled.collect::<Vec<_>>());
-        let is_total = matches!(label.trim_end_matches(':'), "total" | "totals" | "grand total");
-        // The others are what psql prints under a table, and the end of a block of Markdown.
-        let is_footer = match values[..] {
-            [] => label == "```" || (label.starts_with('(') && (label.ends_with(" rows)") || label == "(1 row)")),
-            _ => is_total && values.iter().all(|cell| is_value(cell)),
-        };
-        if is_footer { Err(ambiguous(line, "a footer", "remove it")) } else { Ok(()) }
-    }
-}
-
-/// Takes `unwanted` out of `chunk`.
-fn remove(chunk: &mut Buffer, unwanted: &[Range<usize>]) -> Vec<Dropped> {
-    let (mut dropped, mut len) = (Vec::new(), unwanted.first().map_or(chunk.len(), |first| first.start));
-    for (place, row) in unwanted.iter().enumerate() {
-        let kept = row.end..unwanted.get(place + 1).map_or(chunk.len(), |next| next.start);
-        let inner_lines = memchr::memchr_iter(b'\n', &chunk[row.start..row.end - 1]).count();
-        dropped.push(Dropped { at: len, lines: 1 + inner_lines as u64 });
-        chunk.copy_within(kept.clone(), len);
-        len += kept.len();
-    }
-    chunk.resize(len);
-    dropped
-}
-
 fn ambiguous(row: &[u8], what: &str, remedy: &str) -> String {
     format!(
         "the line '{}' may be {what}; {remedy} if it is, or give --all-rows if it is data",
@@ -147,7 +45,7 @@ fn ambiguous(row: &[u8], what: &str, remedy: &str) -> String {
 }
 
 impl TableChecks {
-    fn new(reading: &Reading, header: &Header) -> Option<Self> {
+    pub fn new(reading: &Reading, header: &Header) -> Option<Self> {
         let (separator, options, shape) = (header.separator?, &reading.options, header.shape);
         let mut splitter = reading.splitter(reading.framing, separator);
         let names = header.names[usize::from(shape.has_row_names)..].to_vec();
@@ -165,7 +63,7 @@ impl TableChecks {
         // A first cell may also be empty, or start with a space, a quote or a byte order mark.
         let prefixes = comment_prefixes.iter().filter_map(|prefix| prefix.bytes().first().copied());
         initials
-            .chain([separator, b' ', QUOTE, 0xEF])
+            .chain([separator, b'\r', b' ', QUOTE, 0xEF])
             .chain(prefixes)
             .for_each(|byte| first_bytes[usize::from(byte)] = true);
         Some(Self {
@@ -192,7 +90,20 @@ impl TableChecks {
             && self.first_cells.contains(&cell.to_ascii_lowercase())
     }
 
-    #[inline]
+    /// Fails if the last line of a table may be a footer, such as a row of totals.
+    pub fn check_last_line(&self, line: &[u8]) -> Result<(), String> {
+        let cells = self.splitter.clone().texts(line);
+        let mut filled = cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+        let (label, values) = (filled.next().map(plain_name).unwrap_or_default(), filled.collect::<Vec<_>>());
+        let is_total = matches!(label.trim_end_matches(':'), "total" | "totals" | "grand total");
+        // The others are what psql prints under a table, and the end of a block of Markdown.
+        let is_footer = match values[..] {
+            [] => label == "```" || (label.starts_with('(') && (label.ends_with(" rows)") || label == "(1 row)")),
+            _ => is_total && values.iter().all(|cell| is_value(cell)),
+        };
+        if is_footer && self.width > 1 { Err(ambiguous(line, "a footer", "remove it")) } else { Ok(()) }
+    }
+
     fn comment_prefix(&self, row: &[u8]) -> Option<&Text> {
         let starts = |prefix: &&Text| prefix.bytes().first() == row.first() && row.starts_with(prefix.bytes());
         self.comment_prefixes.iter().find(starts)
@@ -216,7 +127,7 @@ enum OpenEnd {
 }
 
 /// Goes through the rows of one chunk.
-struct ChunkChecks<'a> {
+pub struct ChunkChecks<'a> {
     table: &'a TableChecks,
     splitter: Row,
     checks_quotes: bool,
@@ -226,7 +137,7 @@ struct ChunkChecks<'a> {
 }
 
 impl<'a> ChunkChecks<'a> {
-    fn new(table: &'a TableChecks, chunk: &[u8], before: &'a [u8], follows_comment: bool) -> Self {
+    pub fn new(table: &'a TableChecks, chunk: &[u8], before: &'a [u8], follows_comment: bool) -> Self {
         let mut checks = Self {
             table,
             splitter: table.splitter.clone(),
@@ -246,21 +157,37 @@ impl<'a> ChunkChecks<'a> {
         checks
     }
 
+    /// Whether its first and last bytes show that `row` is a record.
+    #[inline(always)]
+    fn is_plain(&self, row: &[u8]) -> bool {
+        row.first().is_some_and(|&first| !self.table.first_bytes[usize::from(first)]) && self.open_end_of(row).is_none()
+    }
+
+    /// If every line is plain, so is every row, and the quotes need not be followed.
+    pub fn are_all_plain(&self, chunk: &[u8]) -> bool {
+        let (mut lines, mut start) = (Framing::Lines.scanner(), 0);
+        self.open_end.is_none()
+            && crate::at_its_best!(lines.try_each_end(
+                chunk,
+                #[inline(always)]
+                |end| self.is_plain(&chunk[std::mem::replace(&mut start, end)..end - 1]).then_some(()).ok_or(())
+            ))
+            .is_ok()
+    }
+
     /// Whether `row` repeats a line of the header. Fails with why it may be no record.
     #[inline(always)]
-    fn is_header(&mut self, row: &'a [u8]) -> Result<bool, String> {
-        let (table, is_blank) = (self.table, matches!(row, [] | [b'\r']));
-        let is_plain = row.first().is_some_and(|&first| !table.first_bytes[usize::from(first)]) && !is_blank;
-        if is_plain && self.open_end.is_none() && self.open_end_of(row).is_none() {
+    pub fn is_header(&mut self, row: &'a [u8]) -> Result<bool, String> {
+        if self.open_end.is_none() && self.is_plain(row) {
             self.before = row;
             return Ok(false);
         }
-        self.examine(row, is_blank)
+        self.examine(row)
     }
 
     #[inline(never)]
-    fn examine(&mut self, row: &'a [u8], is_blank: bool) -> Result<bool, String> {
-        let table = self.table;
+    fn examine(&mut self, row: &'a [u8]) -> Result<bool, String> {
+        let (table, is_blank) = (self.table, matches!(row, [] | [b'\r']));
         if table.starts_like_header(row) && self.repeats_header(row)? {
             (self.before, self.open_end) = (&[], None);
             return Ok(true);

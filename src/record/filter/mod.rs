@@ -1,0 +1,103 @@
+//! The lines among the records that are no records.
+//!
+//! The start of an input cannot show what comes later, so every row passes through here before it is parsed or given
+//! to a mapper. Comments and copies of the header are left out and counted. A row that may or may not be a record, or
+//! may be half of one, is refused.
+
+mod table;
+
+use std::ops::Range;
+
+use self::table::{ChunkChecks, TableChecks};
+use super::{Reading, Scanner};
+use crate::sys::bytes::Buffer;
+use crate::sys::counters::Counters;
+use crate::sys::text::{Text, without_bom};
+use crate::sys::{Error, Result};
+
+/// The names of the counters.
+pub const DROPPED_COMMENTS: &str = "comment lines left out";
+pub const DROPPED_HEADERS: &str = "repeated header lines left out";
+
+pub struct RowFilter<'a> {
+    scanner: Scanner,
+    comment: Option<Text>,
+    table: Option<TableChecks>,
+    counters: &'a Counters,
+}
+
+/// A row that was left out of a chunk: the place that it would have in what is left, and how many lines it had.
+#[derive(Clone, Copy)]
+pub struct Dropped {
+    pub at: usize,
+    pub lines: u64,
+}
+
+impl<'a> RowFilter<'a> {
+    /// Gives none if there is nothing to look for.
+    pub fn new(reading: &Reading, counters: &'a Counters) -> Option<Self> {
+        let header = reading.first.as_ref().filter(|_| !reading.options.keeps_all_rows && !reading.is_from_version_1());
+        let table = header.and_then(|header| TableChecks::new(reading, header));
+        let (scanner, comment) = (reading.scanner_for(reading.framing), reading.options.comment.clone());
+        (table.is_some() || comment.is_some()).then_some(Self { scanner, comment, table, counters })
+    }
+
+    /// Finds the ends of the rows that have not been filtered yet.
+    pub fn scanner(&self) -> Scanner {
+        self.scanner.clone()
+    }
+
+    /// Removes from `chunk` the rows that are no records. `before` is the last line before it that is not empty.
+    pub fn apply(&self, chunk: &mut Buffer, before: &[u8]) -> Result<Vec<Dropped>> {
+        let (mut unwanted, mut comments, mut start) = (Vec::new(), 0, 0);
+        let mut checks =
+            self.table.as_ref().map(|table| ChunkChecks::new(table, chunk, before, self.is_comment(before)));
+        if self.comment.is_none() && checks.as_ref().is_some_and(|checks| checks.are_all_plain(chunk)) {
+            return Ok(Vec::new());
+        }
+        crate::at_its_best!(self.scanner().try_each_end(
+            chunk,
+            #[inline(always)]
+            |end| {
+                let at = std::mem::replace(&mut start, end);
+                let row = &chunk[at..end - 1];
+                if self.is_comment(row) {
+                    comments += 1;
+                    unwanted.push(at..end);
+                } else if let Some(checks) = &mut checks
+                    && checks.is_header(row).map_err(|cause| Error::BadRecord { at, cause })?
+                {
+                    unwanted.push(at..end);
+                }
+                Ok::<_, Error>(())
+            }
+        ))?;
+        let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, unwanted.len() as u64 - comments)];
+        counts.into_iter().filter(|pair| pair.1 > 0).for_each(|(name, count)| self.counters.tally(name, count));
+        Ok(remove(chunk, &unwanted))
+    }
+
+    #[inline]
+    fn is_comment(&self, row: &[u8]) -> bool {
+        self.comment.as_ref().is_some_and(|prefix| without_bom(row).starts_with(prefix.bytes()))
+    }
+
+    /// Fails if the last line of a table may be a footer.
+    pub fn check_last_line(&self, line: &[u8]) -> Result<(), String> {
+        self.table.as_ref().filter(|_| !self.is_comment(line)).map_or(Ok(()), |table| table.check_last_line(line))
+    }
+}
+
+/// Takes `unwanted` out of `chunk`.
+fn remove(chunk: &mut Buffer, unwanted: &[Range<usize>]) -> Vec<Dropped> {
+    let (mut dropped, mut len) = (Vec::new(), unwanted.first().map_or(chunk.len(), |first| first.start));
+    for (place, row) in unwanted.iter().enumerate() {
+        let kept = row.end..unwanted.get(place + 1).map_or(chunk.len(), |next| next.start);
+        let inner_lines = memchr::memchr_iter(b'\n', &chunk[row.start..row.end - 1]).count();
+        dropped.push(Dropped { at: len, lines: 1 + inner_lines as u64 });
+        chunk.copy_within(kept.clone(), len);
+        len += kept.len();
+    }
+    chunk.resize(len);
+    dropped
+}
