@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Makes testdata/golden-job again, with the debug programs. Once a version is released its golden job must stay as it
-# is: a change that needs this script then needs a new version too.
+# Makes a golden job in the new directory DIR, with the debug programs: golden-job.sh DIR. That of a released version,
+# such as testdata/golden-job, must stay as it is.
 set -euo pipefail
+golden=$(realpath "${1:?give a new directory}")
+mkdir "$golden"
 cd "$(dirname "$0")/.."
 cargo build --quiet --locked
-golden=$PWD/testdata/golden-job
 PATH=$PWD/target/debug:$PATH
 
 work=$(realpath "$(mktemp -d)")
@@ -23,7 +24,6 @@ anonymised() {
   sed -e "s|$work|/golden|g" -e 's|"machine":"[^"]*"|"machine":"golden"|'
 }
 
-mkdir -p "$golden"
 anonymised < "$(echo state/job-*)/settings.json" > "$golden/settings.json"
 cut -c10- state/job-*/journal | anonymised | while IFS= read -r json; do
   # A gzip file ends in the CRC-32 and the length of its contents.

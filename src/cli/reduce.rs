@@ -46,13 +46,14 @@ pub fn main(flags: Flags) -> Result<()> {
     if let Some(file) = &flags.task {
         return crate::stage::task::serve(file);
     }
-    let resources = flags.resources.resources(flags.factor);
+    let mut resources = flags.resources.resources(flags.factor);
     let path = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
     let (compression, mut output) = (flags.compression.compression(path)?, Output::create(path)?);
     let _progress = flags.resources.scratch.progress(&resources, output.is_file());
     let reducer = flags.reducer.map(|script| Command::new(Role::Reducer, &script));
     let task = ReduceTask { spills: flags.spills, partition: flags.partition, reducer, partial: flags.partial };
     let limits = (resources.budget.threads, resources.budget.memory);
+    resources.budget = resources.budget.beside(compression);
     compressing(compression, limits, &mut output, |outlet| reduce::run(&task, &resources, outlet))?;
     output.finish()
 }

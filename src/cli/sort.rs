@@ -123,7 +123,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
     if super::arguments::stands_in_for_sort() {
         flags.behave_as_gnu_sort();
     }
-    let (start, resources) = (Instant::now(), flags.resources.resources(flags.batch_size));
+    let (start, mut resources) = (Instant::now(), flags.resources.resources(flags.batch_size));
     let (mut spec, mut inputs) = (flags.spec()?, flags.inputs()?);
     let size = crate::stage::probe(&inputs, &resources.counters.reading)?;
     let mut reading = flags.keys.records.reading(&spec);
@@ -159,6 +159,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
         kept_spills: flags.keep_spills.as_deref(),
     };
     let (budget, mut reading_time) = (resources.budget, Duration::ZERO);
+    resources.budget = budget.beside(compression);
     compressing(compression, (budget.threads, budget.memory), &mut output, |outlet| {
         sort.run(&resources, outlet).map(|time| reading_time = time)
     })?;

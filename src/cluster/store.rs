@@ -20,11 +20,15 @@ use crate::transfer::{CHUNK, Get};
 /// Opening spills reads their indexes, so the last few stay open between requests.
 const OPEN_AT_ONCE: usize = 32;
 
+/// A path of spills, and one of their partitions.
+type PartitionOf = (PathBuf, u32);
+
 #[derive(Default)]
 pub struct Store {
     /// The folder of each finished map, and the file of each part.
     outputs: Mutex<HashMap<AttemptId, PathBuf>>,
     open: Mutex<VecDeque<(PathBuf, Arc<SpillSet>)>>,
+    latest_export: Mutex<Option<(PartitionOf, Arc<Export>)>>,
 }
 
 impl Store {
@@ -90,17 +94,22 @@ impl Store {
                 place.remove();
                 Ok(Vec::new())
             }
-            Resource::Spills { path, partition } => {
-                let set = self.spills(path.path())?;
-                if let Some(spill) =
-                    set.spills().iter().find(|spill| !spill.description.partitions().contains(&partition))
-                {
-                    bail!("{} has no partition {partition}", spill.name);
-                }
-                Export::of_spills(set.spills(), partition)?.read(get.offset, get.len)
-            }
+            Resource::Spills { path, partition } => self.export(path.path(), partition)?.read(get.offset, get.len),
             Resource::Input { .. } | Resource::JobFile(_) => bail!("only the jobtracker has that"),
         }
+    }
+
+    /// A fetch asks for one piece after another, so the latest export is kept.
+    fn export(&self, path: &Path, partition: u32) -> Result<Arc<Export>> {
+        let (wanted, mut latest) = ((path.to_owned(), partition), lock(&self.latest_export));
+        if let Some((_, export)) = latest.as_ref().filter(|pair| pair.0 == wanted) {
+            return Ok(export.clone());
+        }
+        let set = self.spills(path)?;
+        if let Some(spill) = set.spills().iter().find(|spill| !spill.description.partitions().contains(&partition)) {
+            bail!("{} has no partition {partition}", spill.name);
+        }
+        Ok(latest.insert((wanted, Export::of_spills(set.spills(), partition)?.into())).1.clone())
     }
 
     fn spills(&self, path: &Path) -> Result<Arc<SpillSet>> {

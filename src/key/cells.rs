@@ -74,7 +74,7 @@ impl<'a> Cells<'a> {
 
     #[inline(never)]
     fn scan_json(&mut self, record: &[u8]) -> Result<(), String> {
-        const REMEDY: &str = "each line must be one whole JSON object, in UTF-8";
+        const REMEDY: &str = "each line must be one whole JSON object in UTF-8, or start with the prefix of --comment";
         let record = str::from_utf8(record).map_err(|error| format!("the JSON is broken ({error}); {REMEDY}"))?;
         // Python writes NaN and Infinity, which the parser refuses. They are rare, so they cost a second try.
         let masked = || String::from_utf8_lossy(&mask_non_finite(record.as_bytes())).into_owned();

@@ -18,6 +18,7 @@ use crate::sys::{Context, Result};
 /// The most that a BGZF block holds, such that it fits 64 KiB even if it does not shrink.
 const BGZF_BLOCK: usize = 0xFF00;
 const PIECE: usize = 16 * BGZF_BLOCK;
+const LEAST_MEMORY_PER_THREAD: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -93,13 +94,23 @@ impl OutputCompression {
         }
     }
 
+    /// As many of `threads` as an eighth of `memory` allows.
+    fn threads(self, (threads, memory): (usize, usize)) -> usize {
+        threads.min(memory / 8 / self.memory_per_thread()).max(1)
+    }
+
+    /// What the slower codecs need beyond the room that a merge always leaves, and a sort must do without.
+    pub fn extra_memory(self, limits: (usize, usize)) -> usize {
+        self.threads(limits) * (self.memory_per_thread() - LEAST_MEMORY_PER_THREAD)
+    }
+
     /// What a thread takes for a piece, its result and a compressor.
     fn memory_per_thread(self) -> usize {
         match (self.codec, self.level) {
             (OutputCodec::Zstd, 13..) => 24 << 20,
             (OutputCodec::Xz, _) | (OutputCodec::Zstd, 7..) => 16 << 20,
             (OutputCodec::Bzip2, _) | (OutputCodec::Zstd, 4..) => 10 << 20,
-            _ => 4 << 20,
+            _ => LEAST_MEMORY_PER_THREAD,
         }
     }
 
@@ -170,16 +181,16 @@ fn bgzf_block(block: &[u8], level: u32, out: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-/// Calls `fill` with an outlet that compresses into `outlet`, or with that itself if there is no `compression`. It takes as
-/// many of `threads` as an eighth of `memory` allows.
+/// Calls `fill` with an outlet that compresses into `outlet`, or with that itself if there is no `compression`.
+/// `limits` are the threads and the memory of the process.
 pub fn compressing(
     compression: Option<OutputCompression>,
-    (threads, memory): (usize, usize),
+    limits: (usize, usize),
     outlet: &mut dyn Outlet,
     fill: impl FnOnce(&mut dyn Outlet) -> Result<()>,
 ) -> Result<()> {
     let Some(compression) = compression else { return fill(outlet) };
-    let threads = threads.min(memory / 8 / compression.memory_per_thread()).max(1);
+    let threads = compression.threads(limits);
     outlet.write(compression.beginning())?;
     let mut compressor = Compressor {
         compression,

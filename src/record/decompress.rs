@@ -42,7 +42,7 @@ impl Codec {
             (codec, ..) if has_skipped && codec != Some(Self::Lz4) => Some(Self::Zstd).filter(|_| !start.is_empty()),
             (Some(codec), ..) => Some(codec),
             // A zlib header names deflate and is a multiple of 31. Hadoop's first block is shorter than 16 MiB.
-            (_, Some(Self::Zlib), &[0x78, flags, ..]) if u16::from_be_bytes([0x78, flags]) % 31 == 0 => {
+            (_, Some(Self::Zlib), &[0x78, flags, ..]) if u16::from_be_bytes([0x78, flags]).is_multiple_of(31) => {
                 Some(Self::Zlib)
             }
             (_, codec @ Some(Self::Blocks(_)), [0, ..]) => codec,

@@ -1,5 +1,6 @@
 //! Shares out `-S`. Every size that the engine uses comes from here.
 
+use crate::record::OutputCompression;
 use crate::spill::{BLOCK_SIZE, Compression};
 use crate::sys::limits;
 
@@ -40,6 +41,11 @@ impl Budget {
     /// What is left beside `held` bytes of other data. At least half stays, since a tiny budget makes too many runs.
     pub(super) fn less(self, held: usize) -> Self {
         Self { memory: self.memory - held.min(self.memory / 2), ..self }
+    }
+
+    /// What is left for sorting while the output is compressed.
+    pub fn beside(self, compression: Option<OutputCompression>) -> Self {
+        self.less(compression.map_or(0, |compression| compression.extra_memory((self.threads, self.memory))))
     }
 
     /// For all sort buffers together. The rest is for reading and spilling, then for merging what stays in memory.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::header::Header;
 use super::{Description, Item, Segment, Spill, SpillReader, Totals};
+use crate::sys::checksum::{Checksum, Summing};
 use crate::sys::output::Outlet;
 use crate::sys::region::Region;
 use crate::sys::{Context, Result, shown};
@@ -22,6 +23,8 @@ pub struct Export(Vec<Piece>);
 enum Piece {
     Bytes(Vec<u8>),
     Blocks(Region),
+    /// With its length. It may be megabytes long, so it is encoded only while it is read.
+    Header(Box<Description>, u64),
 }
 
 impl Export {
@@ -36,9 +39,8 @@ impl Export {
         let mut export = Self::default();
         for spill in spills {
             let description = Description { only_partition: Some(partition), ..spill.description.clone() };
-            let mut header = Vec::new();
-            Header::write(0, &description, &mut header)?;
-            export.0.push(Piece::Bytes(header));
+            let len = Header::write(0, &description, &mut Summing { outlet: None, sum: Checksum::default() })?;
+            export.0.push(Piece::Header(description.into(), len));
             export.add_blocks(spill, partition)?;
         }
         Ok(export)
@@ -59,6 +61,14 @@ impl Export {
                 Piece::Bytes(piece) => {
                     bytes.extend(piece.iter().skip(offset as usize).take(wanted));
                     piece.len() as u64
+                }
+                Piece::Header(description, len) => {
+                    let mut header = Vec::new();
+                    if offset < *len && wanted > 0 {
+                        Header::write(0, description, &mut header)?;
+                    }
+                    bytes.extend(header.iter().skip(offset as usize).take(wanted));
+                    *len
                 }
                 Piece::Blocks(region) => {
                     let (mut slice, start) = (region.slice(offset..offset.saturating_add(wanted as u64)), bytes.len());

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::task::Recipe;
 use super::{Counting, counter};
-use crate::record::{OutputCompression, compressing, restoring_line_ends};
+use crate::record::{compressing, restoring_line_ends};
 use crate::sort::Resources;
 use crate::sys::Result;
 use crate::sys::checksum::{Checksum, Summing};
@@ -19,8 +19,7 @@ pub fn write(
 ) -> Result<Checksum> {
     let (mut output, Resources { budget, counters, .. }) = (Output::synced(path)?, resources);
     let mut stored = Summing { outlet: Some(&mut output), sum: Checksum::default() };
-    let compression = OutputCompression::new(recipe.codec, recipe.compress_level)?;
-    compressing(compression, (budget.threads, budget.memory), &mut stored, |outlet| {
+    compressing(recipe.compression()?, (budget.threads, budget.memory), &mut stored, |outlet| {
         outlet.write(header)?;
         let count_and_fill = |outlet: &mut dyn Outlet| {
             let mut counted = Counting::new(outlet, recipe.spec.output_framing());

@@ -18,7 +18,7 @@ use super::usage::{Meter, Usage};
 use super::{counter, reduce};
 use crate::key::FieldsSeen;
 use crate::record::split::Split;
-use crate::record::{Input, OutputCodec, Reading};
+use crate::record::{Input, OutputCodec, OutputCompression, Reading};
 use crate::sort::{Budget, Engine, Resources};
 use crate::spec::{Fold, Spec};
 use crate::spill::{Compression, PackedSegment, SpillSet};
@@ -60,6 +60,10 @@ impl Recipe {
             Role::Reducer => &self.reducer,
         };
         script.as_ref().map(|script| Command::new(role, script).speaking(self.dialect.clone()))
+    }
+
+    pub fn compression(&self) -> Result<Option<OutputCompression>> {
+        OutputCompression::new(self.codec, self.compress_level)
     }
 
     /// Whether a part may have other records than its partition.
@@ -266,7 +270,8 @@ impl Task {
             resources.counters.tally(counter::FETCHED_BYTES, file.len());
         }
         resources.counters.tally(counter::MERGED_RECORDS, segments.iter().map(|segment| segment.totals.records).sum());
-        let (engine, reducer) = (Engine::new(&self.recipe.spec, resources), self.recipe.command(Role::Reducer));
+        let (mut engine, reducer) = (Engine::new(&self.recipe.spec, resources), self.recipe.command(Role::Reducer));
+        engine.budget = engine.budget.beside(self.recipe.compression()?);
         let header = if reducer.is_none() { self.recipe.spec.header_of_part(partition) } else { &[] };
         let sum = part::write(self.output.path(), &self.recipe, header, resources, |part| {
             let reduce = |outlet: &mut dyn Outlet| {
