@@ -226,18 +226,23 @@ fn both_readers_find_the_same_records_in_the_golden_files() {
 fn every_kind_of_key_is_encoded_as_in_the_golden_files() {
     let sandbox = Sandbox::new();
     let testdata = repository().join("testdata").display().to_string();
-    sandbox.ok(&format!("cp -r '{testdata}'/{{golden,clicks.tsv}} .; cp -r golden new"));
-    sandbox.ok("rm new/*.{spill,index}; cp golden/collated.* new; bash new/make.sh");
-    for name in sandbox.ok("basename -s .spill golden/*.spill").lines() {
-        let [old, new] = ["golden", "new"].map(|folder| sandbox.read(&format!("{folder}/{name}.spill")));
-        assert_eq!(index_for(&old), sandbox.read(&format!("golden/{name}.index")), "{name}");
+    sandbox.ok(&format!("cp -r '{testdata}'/{{golden,golden-2,clicks.tsv}} .; cp -r golden new; cp -r golden-2 new-2"));
+    sandbox.ok("rm new*/*.{spill,index}; cp golden/collated.* new; bash new/make.sh; bash new-2/make.sh");
+    for name in sandbox.ok("ls golden*/*.spill").lines().map(|path| path.trim_end_matches(".spill")) {
+        let new_name = name.replace("golden", "new");
+        let [old, new] = [name, &new_name].map(|name| sandbox.read(&format!("{name}.spill")));
+        assert_eq!(index_for(&old), sandbox.read(&format!("{name}.index")), "{name}");
         let stored = |file: &[u8]| {
             let entries: Vec<_> = blocks_of(file).into_iter().flat_map(|block| block.entries).collect();
             (serde_json::from_slice::<Value>(description_of(&mut &file[..])).unwrap()["spec"].take(), entries)
         };
         assert!(stored(&old) == stored(&new), "{name}");
-        sandbox.same(&format!("mr-reduce --partial golden/{name}"), &format!("mr-reduce --partial new/{name}"));
+        sandbox.same(&format!("mr-reduce --partial {name}"), &format!("mr-reduce --partial {new_name}"));
     }
+    sandbox.same("mr-merge golden/numbers new/numbers -o both; mr-reduce both", "mr-reduce new/numbers | sed p");
+    assert_eq!(sandbox.ok("mr-reduce golden-2/cells"), "a,b,c\nx,,2\n\"x\",\u{1},\nx,\"y,z\",1\n");
+    assert_eq!(sandbox.ok("mr-reduce golden-2/spaced-cr"), "a, b\r2, x\r1, y\r");
+    assert_eq!(sandbox.ok("mr-reduce golden-2/python | tr -d '{}\"a:' | xargs"), "NN -Infinity 1 Infinity\n");
     assert_eq!(sandbox.ok("mr-reduce golden/collated"), "a\nA\nb\nB\n");
     sandbox.same("mr-reduce golden/unique", "sort -u clicks.tsv");
     sandbox.same("mr-reduce golden/fetched", "grep -e ^cy -e ^di clicks.tsv | sort");

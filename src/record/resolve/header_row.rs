@@ -102,7 +102,8 @@ impl Resolver<'_> {
     fn named(&self, sample: &Sample) -> Option<Found> {
         let full = first_full_row(sample).unwrap_or(0);
         let is_header = |&row: &usize| {
-            let (above, extent) = (&sample.rows[..row], usual_extent(&sample.rows[row..]));
+            let (above, table) = sample.rows.split_at(row);
+            let extent = usual_extent(table).max(table[0].extent.min(usual_width(table)));
             // A header may lack one name, as R's does.
             let spare = usize::from(sample.looks_like_data(row));
             let is_narrower = |title: &SampleRow| title.filled() + spare * usize::from(title.filled() > 1) < extent;
@@ -196,7 +197,8 @@ impl Resolver<'_> {
         }
         let cause = format!(
             "the rows have {} cells and the header {count}; give --row-names if the first cell is the name of its row, \
-             as R writes it, or else name the last column, or quote the values that hold the separator",
+             as R writes it, or else name the last column, or quote the values that hold the separator, \
+             or give --escape if they escape it",
             count + 1
         );
         refuse(found.at, cause)

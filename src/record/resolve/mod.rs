@@ -63,7 +63,7 @@ pub fn table(
     if found.names.is_empty() && records.is_empty() && !has_unfinished_row {
         return Ok((found.end, sample.blanks));
     }
-    header.shape.has_row_names = resolver.has_row_names(&found, records)?;
+    header.shape.has_row_names = !sample.is_broken && resolver.has_row_names(&found, records)?;
     if header.shape.has_row_names {
         found.names.insert(0, String::new());
     }

@@ -1,4 +1,4 @@
-//! Version 1 of a job's folder is frozen in `testdata/golden-job`, which `scripts/golden-job.sh` makes.
+//! Version 1 of a job's folder is frozen in `testdata/golden-job` and `testdata/golden-table-job`.
 
 use mrkit::job::journal::Line;
 use mrkit::job::settings::Settings;
@@ -27,6 +27,9 @@ fn the_formats_have_not_changed() {
     let sandbox = with_golden_job();
     let settings = sandbox.ok(&format!("cat {FOLDER}/other-settings {FOLDER}/settings.json"));
     assert_eq!(settings.lines().map(assert_is_written_as_read::<Settings>).count(), 4);
+    assert_is_written_as_read::<Settings>(
+        &std::fs::read_to_string(repository().join("testdata/golden-2/settings")).unwrap(),
+    );
     let attempt = json!({"task": "map-00001", "number": 2});
     let launched =
         |place| json!({"launched": {"attempt": attempt, "host": "a", "locality": place, "is_speculative": true}});
@@ -73,4 +76,15 @@ fn a_job_of_a_newer_release_is_left_alone_and_hides_no_other() {
     sandbox.fails("mr-jobtracker list > listed", 2, &["job-future", "newer"]);
     sandbox.fails("mr-jobtracker clean --all", 2, &["job-future", "newer"]);
     sandbox.ok(&format!("grep job-golden listed; test ! -e {FOLDER}; test -e {newer}/settings.json"));
+}
+
+/// Its table has a row of units, a comment and a repeated header, all of which were data to the maps that had run.
+#[test]
+fn a_job_over_a_table_is_finished_as_version_1_began_it() {
+    let (sandbox, golden) = (Sandbox::new(), repository().join("testdata/golden-table-job").display().to_string());
+    sandbox.ok(&format!(
+        "mkdir -p {FOLDER}/{{files,logs}}; cp '{golden}'/*.tsv .; touch -d @1000000000 in.tsv
+         sed \"s|/golden|$(pwd -P)|g\" '{golden}/settings.json' > {FOLDER}/settings.json"
+    ));
+    sandbox.same("mr-jobtracker resume -q golden; cat out/*", "cat expected.tsv");
 }

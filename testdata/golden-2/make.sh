@@ -1,0 +1,25 @@
+#!/bin/bash
+# Makes the spills and the job settings that pin what version 2 adds, with the programs on PATH. Once that version is
+# released, run this only to add one.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+golden() {
+  local name=$1
+  shift
+  [ -e "$name.spill" ] || mr-map-spill "$@" -o - | mr-merge - -o "$name"
+}
+
+golden cells --csv < <(printf 'a,b,c\n"x",\1,\nx,"y,z",1\nx,,2\n')
+golden filtered-cells --csv -d < <(printf 'a,b\nx,b-c\nx,a\n')
+golden escaped --csv --escape "\\" --no-quotes --by b < <(printf 'a,b\n1,"x\\,\\\ny\n2,\\N\n')
+golden spaced-cr --csv --by b < <(printf 'a, b\r1, y\r2, x\r')
+golden python --jsonl -u --by a:n < <(printf '{"a":Infinity}\n{"a":NaN}\n{"a":-Infinity}\n{}\n{"a":1}\n')
+
+[ ! -e settings ] || exit 0
+work=$(realpath "$(mktemp -d)")
+trap 'rm -r "$work"' EXIT
+printf '"x";"y"\r\n"a";1;2\r\n' > "$work/in"
+mr-jobtracker run -q --state "$work/state" -T "$work" "$work/in" -o "$work/out" --csv -k2,2 --comment '#' --escape "\\" \
+  --quotes --all-rows --max-row-size 2M --compress xz --compress-level 1
+sed "s|$work|/golden|g" "$work"/state/job-*/settings.json > settings
