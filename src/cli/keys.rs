@@ -201,6 +201,7 @@ impl KeyFlags {
             Some("") => Locale::identify(&crate::sys::locale::name_in_environment())?,
             Some(name) => Locale::identify(name)?,
         };
+        spec.table.iter_mut().for_each(|table| table.keeps_keyless = self.unique && table.format == Format::Jsonl);
         Ok(Spec { keys, ties, fold: if self.unique { Fold::Unique } else { Fold::None }, locale, ..spec })
     }
 
@@ -277,10 +278,10 @@ impl ShuffleFlags {
             (spec.fold, spec.ties) = (Fold::Aggregate(aggregates), Ties::Record);
         }
         spec.validate()?;
-        // Rows with the same first cell go by their other cells, as in mr-sort, unless they are one group's values.
+        // As in mr-sort, a row's other cells count too, unless they are the values of a group or -s keeps their order.
         let global = self.keys.global_options();
-        let has_plain_ties = spec.ties != Ties::InputOrder && spec.fold == Fold::None && !combines;
-        if self.keys.records.has_cells() && !self.keys.has_keys() && has_plain_ties && !global.reads_value() {
+        let has_values = spec.is_aggregated() || combines || (self.keys.stable && !self.keys.unique);
+        if self.keys.records.has_cells() && !self.keys.has_keys() && !has_values && !global.reads_value() {
             let key = all_cells_key(&mut spec, &global)?;
             spec.keys.push(key);
         }

@@ -41,7 +41,7 @@ impl Request {
         if self.total_order || cuts.is_some() {
             let keys = match (self.grain(), &recipe.spec.partitioner) {
                 (Grain::Keys(keys), Partitioner::Hash { .. }) => keys,
-                _ => recipe.spec.keys.iter().filter(|key| !recipe.spec.is_whole_row(key)).count(),
+                _ => recipe.spec.cut_keys(),
             };
             let inputs: Vec<_> = self.inputs.iter().map(quoted).collect();
             let sample = format!(

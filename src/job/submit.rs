@@ -67,7 +67,7 @@ impl Request {
         let Recipe { spec, reducer, combiner, .. } = &self.recipe;
         match spec.partitioner {
             Partitioner::Hash { keys } if reducer.is_some() => Grain::Keys(keys),
-            _ if combiner.is_some() || spec.fold != Fold::None => Grain::Keys(spec.keys.len()),
+            _ if combiner.is_some() || spec.fold != Fold::None => Grain::Keys(spec.cut_keys()),
             _ => Grain::Records,
         }
     }

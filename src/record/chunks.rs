@@ -73,8 +73,9 @@ impl Origin<'_> {
     /// Moves on to the end of `lines`.
     fn pass(&mut self, lines: &[u8]) {
         self.line = self.line_after(lines);
-        let text = lines.trim_ascii_end();
-        if self.filter.is_some() && !text.is_empty() {
+        let Some(filter) = &self.filter else { return };
+        if let Some(last) = lines.iter().rposition(|&byte| !filter.is_blank(byte)) {
+            let text = &lines[..=last];
             let last = &text[memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)..];
             let (last, after) = lines[text.len() - last.len()..].split_at(last.len());
             // Empty cells at its end are part of the line.

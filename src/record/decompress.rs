@@ -37,7 +37,7 @@ impl Codec {
     pub fn detect(raw: &mut Peeking<impl Read>, path: &Path) -> io::Result<Option<Self>> {
         let has_skipped = skip_skippable_frames(raw)?;
         let start = raw.peek(SIGNATURE_LEN)?;
-        Ok(match (Self::recognise(start), Self::of_suffix(path), start) {
+        Ok(match (Self::recognise(start), Self::of_suffix(path.as_os_str().to_ascii_lowercase().as_ref()), start) {
             // Only zstd and LZ4 have skippable frames, and zstd's decoder reports whatever else follows one.
             (codec, ..) if has_skipped && codec != Some(Self::Lz4) => Some(Self::Zstd).filter(|_| !start.is_empty()),
             (Some(codec), ..) => Some(codec),

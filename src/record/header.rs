@@ -54,7 +54,7 @@ pub struct TableShape {
     pub width: usize,
     /// Whether quotes may hold separators and newlines.
     pub has_quotes: bool,
-    /// Whether its quotes are such that they cannot.
+    /// Whether they are such that they cannot, and the widths of its rows cannot show a torn one.
     pub has_stray_quotes: bool,
     /// Whether each row starts with a cell that the header has no name for, as R writes them.
     pub has_row_names: bool,
@@ -89,8 +89,13 @@ impl Header {
         let Top { mut input, terminator, blanks, .. } = top;
         let mut text = input.split_off(len);
         (header.len, header.lines) = (len as u64, memchr::memchr_iter(terminator, &text).count() as u64);
-        if reading.rule.lines.is_none() {
-            blanks.into_iter().rev().filter(|blank| blank.end <= len).for_each(|blank| drop(text.drain(blank)));
+        if reading.rule.lines.is_none() && !blanks.is_empty() {
+            let (mut places, mut blanks) = (0.., blanks.iter().peekable());
+            text.retain(|_| {
+                let at = places.next().unwrap_or(len);
+                while blanks.next_if(|blank| blank.end <= at).is_some() {}
+                blanks.peek().is_none_or(|blank| at < blank.start)
+            });
         }
         if without_bom(&text).last().is_some_and(|&last| last != terminator) {
             text.extend((header.shape.line_end == LineEnd::CrLf).then_some(b'\r').into_iter().chain([terminator]));
@@ -194,7 +199,7 @@ impl Top<'_, '_> {
             let is_blank = [b"\n", b"\r", &b"\r\n"[..]].map(|end| end.ends_with(&[self.terminator]).then_some(end));
             let rest = &self.peek(at + 2)?[at..];
             if let Some(blank) = is_blank.into_iter().flatten().find(|blank| rest.starts_with(blank)) {
-                self.blanks.push(at..at + blank.len());
+                resolve::add_blank(&mut self.blanks, at..at + blank.len());
                 at += blank.len();
             } else if rest.starts_with(b"#") {
                 at = self.pass_lines(at, 1)?;

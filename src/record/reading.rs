@@ -241,6 +241,7 @@ impl Reading {
     }
 
     /// Whether this is from a job of format version 1, whose remaining maps must read their rows as its first ones did.
+    /// That version recorded no shape, and every table since has a width.
     pub(super) fn is_from_version_1(&self) -> bool {
         self.first.as_ref().is_some_and(|first| first.separator.is_some() && first.shape.width == 0)
     }
@@ -280,8 +281,11 @@ impl Reading {
         let is_cut = name == first_name && matches!(input, Input::Range(_)) && header.len < first.len;
         match self.has_cells() && !first.names.is_empty() {
             _ if is_cut => bail!("{name}: the split ends within the header; give mr-split the same --header flags"),
+            _ if header.shape.has_spaces && !first.shape.has_spaces && !self.is_from_version_1() => {
+                bail!("{name} has a space after each separator, and {first_name} has none; give {name} first")
+            }
+            _ if first.text_lines().eq(header.text_lines()) => Ok(()),
             true if header.separator.is_none() || are_same_names(&first.names, &header.names) => Ok(()),
-            false if first.text_lines().eq(header.text_lines()) => Ok(()),
             true => bail!(
                 "{name}:{}: the header has {}, but that of {first_name} has {}; make the columns and separators the same",
                 header.lines,

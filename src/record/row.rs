@@ -47,14 +47,15 @@ impl Row {
         self.ends.push(row.bytes().iter().rposition(|&byte| byte != b'\r').map_or(0, |last| last + 1));
     }
 
-    /// Splits `row`, which may have its newline, and gives the text of every cell.
+    /// Splits `row`, which may have its newline, and gives the text of every cell. Bytes that are not UTF-8 become
+    /// `\xNN`, so that different words in another encoding stay different.
     pub fn texts(&mut self, row: &[u8]) -> Vec<String> {
         let (row, mut text) = (Buffer::from(row.strip_suffix(b"\n").unwrap_or(row)), Buffer::default());
         self.split(row.padded());
         let text_of = |place| {
             text.clear();
             self.append_text(row.padded(), place, &mut text);
-            String::from_utf8_lossy(&text).into_owned()
+            text.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
         };
         (0..self.width()).map(text_of).collect()
     }

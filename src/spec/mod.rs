@@ -136,12 +136,17 @@ impl Spec {
 
     /// Whether records that lack a key are each a group of their own, so that `-u` keeps them all.
     pub fn keeps_keyless_records(&self) -> bool {
-        self.fold == Fold::Unique && self.table.as_ref().is_some_and(|table| table.format == Format::Jsonl)
+        self.fold == Fold::Unique && self.table.as_ref().is_some_and(|table| table.keeps_keyless)
     }
 
     /// Whether `key` is all the cells of a row.
     pub fn is_whole_row(&self, key: &Key) -> bool {
         self.column(key.start.field).is_some_and(|column| column.is_whole_row)
+    }
+
+    /// How many keys a cut can name, which is all but a whole row.
+    pub fn cut_keys(&self) -> usize {
+        self.keys.iter().filter(|key| !self.is_whole_row(key)).count()
     }
 
     /// Each part is a whole table, unless the parts are meant to be read in a row.
@@ -154,15 +159,19 @@ impl Spec {
     pub fn as_given(&self) -> Self {
         let Some(table) = &self.table else { return Self { header: None, ..self.clone() } };
         let columns = table.columns.iter().map(|column| Column { place: None, ..column.clone() }).collect();
-        let table = Some(Table { columns, ..Table::new(table.format) });
+        let table = Some(Table { columns, keeps_keyless: table.keeps_keyless, ..Table::new(table.format) });
         Self { framing: Framing::Lines, separator: None, header: None, table, ..self.clone() }
     }
 
     /// Whether spills of the two specs can be merged. As among the inputs of one sort, their line ends may differ, and
-    /// so may the titles of tables.
+    /// so may the titles of tables and the spaces after their separators.
     pub fn merges_with(&self, other: &Self) -> bool {
         let bare = |spec: &Self| {
-            let table = spec.table.clone().map(|table| Table { ends_rows_in_cr: false, ..table });
+            let table = spec.table.clone().map(|table| Table {
+                ends_rows_in_cr: false,
+                syntax: CellSyntax { skips_space: false, ..table.syntax },
+                ..table
+            });
             Self { header: None, table, ..spec.clone() }
         };
         let [ours, theirs] = [self, other].map(|spec| spec.header.as_ref().map_or(&[][..], Text::bytes));

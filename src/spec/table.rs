@@ -44,6 +44,9 @@ pub struct Table {
     /// Whether the input's rows end in a CR alone. In entries they end in a newline all the same.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ends_rows_in_cr: bool,
+    /// Whether `-u` keeps every record that lacks a key. Only JSON can, and format version 1 kept just the first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_keyless: bool,
 }
 
 /// How the text of a cell is read, once its place in the row is known.
@@ -71,7 +74,14 @@ pub struct Column {
 impl Table {
     /// With no columns yet.
     pub fn new(format: Format) -> Self {
-        Self { format, columns: Vec::new(), width: None, syntax: CellSyntax::default(), ends_rows_in_cr: false }
+        Self {
+            format,
+            columns: Vec::new(),
+            width: None,
+            syntax: CellSyntax::default(),
+            ends_rows_in_cr: false,
+            keeps_keyless: false,
+        }
     }
 
     /// The field that stands for `column`, which is added if it is new.

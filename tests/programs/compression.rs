@@ -107,6 +107,7 @@ fn every_part_that_mr_streaming_writes_is_read() {
         sandbox
             .same(&format!("mr-jobtracker run -q {codec} -o o{codec} --split-size 9K; cut -f1 o{codec}/*"), "sort in");
     }
+    sandbox.same("mr-sort in -o o.DEFLATE; mr-sort in -o o.Snappy; mr-sort o.*", "sort in in");
     sandbox.same("for name in t.lz4 t.snappy t.deflate; do cp in $name; done; mr-sort t.*", "sort in in in");
 }
 

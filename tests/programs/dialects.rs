@@ -212,9 +212,9 @@ fn stages_and_jobs_read_a_random_table_as_mr_sort_does() {
     for seed in rounds(40) {
         let random = &mut Rng::with_seed(seed);
         let case = random_case(random);
-        // Without a key, -s and -u go by the first column in a job.
+        // Without a key, -s goes by the first column in a job.
         let has_key = case.flags.contains("-k") || case.flags.contains("--by");
-        let flags = if has_key { case.flags.clone() } else { case.flags.replace(" -s", "").replace(" -u", "") };
+        let flags = if has_key { case.flags.clone() } else { case.flags.replace(" -s", "") };
         sandbox.write("in", &case.text);
         if !sandbox.run(&format!("mr-sort {flags} in in > expected")).status.success() {
             continue;

@@ -56,6 +56,9 @@ fn the_header_is_found_where_programs_put_it() {
         ("--tsv --by host", zeek, "3\tb\n1\tc\n2\ta\n", "2\ta\n3\tb\n1\tc\n"),
         ("--tsv --by ip", "#Version: 1.0\n#Fields: date ip\n", "d1\tb\nd2\ta\n", "d2\ta\nd1\tb\n"),
         ("--csv --by y:n", "# x,y\n", "1,5\n2,3\n", "2,3\n1,5\n"),
+        ("--csv -k2,2n", "# x,y\n", "1,5\n2,3\n", "2,3\n1,5\n"),
+        ("--tsv --header -k2,2n", "track name=x\n", "c\t9\t10\nc\t1\t2\n", "c\t1\t2\nc\t9\t10\n"),
+        ("--csv --header=0 -k1,1", "sep=;\n", "2;x\n1;y\n", "1;y\n2;x\n"),
         ("--csv --by tag", "#tag,owner\n", "plain,al\n#rust,bo\n", "#rust,bo\nplain,al\n"),
         ("--tsv --by v:n", &format!("{notes}k\tv\n"), "a\t2\nb\t1\n", "b\t1\na\t2\n"),
         ("--csv -k1,1 --header=2", "Report,Q1\r\nname,city,n\r\n", "b,x,1\r\na,y,2\r\n", "a,y,2\r\nb,x,1\r\n"),
@@ -78,6 +81,13 @@ fn a_header_with_two_readings_is_an_error_that_shows_both() {
         ("--csv --by time", "time,temp\ns,degC\n3,20\n1,19\n", &["in:2:", "--header=2", "--header=1"]),
         ("--tsv -k1,1", "#name\tcity\nzed\tOslo\nbo\tRome\n", &["in:1:", "--header=1", "--header=2"]),
         ("--tsv --header-prefix '#' -k1,1", "##gff-version 3\nc2\t5\nc1\t7\n", &["in:2:", "--header=0"]),
+        ("--tsv -k1,1", "##gff-version 3\nc2\t5\nc1\t7\n", &["in:2:", "--header=0 (with --comment '#'"]),
+        ("--csv -k1,1", "sep=;\n2;x\n1;y\n", &["in:2:", "--header=0 if"]),
+        ("--csv -k1,1", "# name,city\nzed,Oslo\nbo,Rome\n", &["in:1:", "--header=1", "--header=2"]),
+        ("--csv -k1,1", "#id,size\n#b,small\n#a,big\nzig,1\nada,2\n", &["in:1:", "--header=1", "--header=3"]),
+        ("--tsv -k1,1", "chrom\tgene\n\nX\tXIST\n2\tALK\n1\tMTOR\n", &["in:3:", "--header=3", "--header=2"]),
+        ("--csv -k1,1", "Staff,HR only,\nname,city,note\nzed,Oslo,\nbo,Rome,\n", &["in:1:", "--header=2"]),
+        ("--csv --by Price", "Price,Close,High\nTicker,A,A\nd1,1,2\nd2,3,4\n", &["in:2:", "--header=2"]),
         ("--tsv --by x:n", "x\ty\ng1\t9\t1\ng2\t3\t2\n", &["in:1:", "--row-names"]),
     ]);
 }
@@ -96,6 +106,7 @@ fn the_flags_own_separator_wins_wherever_it_fits() {
     check_refused(&[
         ("--csv --by 1", "tags\nred\nblue;green\nred;blue\namber;pink\n", &["in:3:", "-t ,", "-t ';'"]),
         ("--csv --header=0 -k2,2", "z;1,5\nb;3,25\n", &["in:1:", "-t ,", "-t ';'"]),
+        ("--csv -k2,2", "Name;Street, No;Zip\nz;Away, 9;3\na;Path, 2;5\n", &["in:1:", "-t ,", "-t ';'"]),
         ("--csv --header=0 -u -k1,1", "z|a\nz|b\n", &["in:1:", "-t ,", "-t '|'"]),
     ]);
 }
@@ -118,6 +129,7 @@ fn a_row_is_never_torn_apart() {
         ("--tsv --by a", "a\tb\n1\t\"x\n2\ty\"\n", &["in:2:", "--quotes", "--no-quotes"]),
         ("--csv --by b", "a,b\n2,\"the \\\"big\\\", one\"\n", &["in:2:", "--escape"]),
         ("--csv --by b", "a,b\n1,x\n2,x\\,y\n", &["in:3:", "--escape"]),
+        ("--tsv --header=0 -k3,3", "2\tz\\\ta\tx\n1\tc\ty\n", &["in:1:", "--escape"]),
         ("--tsv --by a", "a\tb\n1\tplain\n2\ttwo\\\nlines\n3\tlast\n", &["in:4:", "--escape"]),
     ]);
 }
@@ -131,6 +143,9 @@ fn quotes_that_start_after_the_sample_are_noticed_at_every_chunk_edge() {
         sandbox.write("in", format!("id\tnote\n{plain}{rows}2\t\"two\nlines\"\n"));
         sandbox.fails("mr-sort --tsv --by id -S 256K in", 2, &["--quotes"]);
     }
+    sandbox.write("even", format!("id\tnote\n{plain}2\t\"a\n1st\tb\"\n"));
+    sandbox.fails("mr-sort --tsv --by id even", 2, &["--quotes"]);
+    sandbox.fails("printf 'id\\tnote\\n5\\t\"x\\n' | mr-sort --tsv --by id - in", 2, &["in:", "--quotes"]);
     assert_eq!(sandbox.ok("mr-sort --tsv --quotes --by id in | tail -2"), "2\t\"two\nlines\"\n");
 }
 
@@ -151,6 +166,11 @@ fn comments_and_repeated_headers_are_left_out_and_counted() {
         ("--csv --by word", "word\napple\nword\n", &["in:3:", "--all-rows"]),
         ("--csv --by a", "a,b\nx,1\nb,a\n2,y\n", &["in:3:", "order 'a', 'b'"]),
         ("--csv --by a", "May\na,b\nx,1\nJune\na,b\ny,2\n", &["'June' may be the title"]),
+        ("--csv --by a", "Account:,1\na,b,c\nx,y,1\nAccount:,2\na,b,c\n", &["'Account:,2' may be the title"]),
+        ("--csv --by a", "May\nBy us\na,b\nx,1\nJune\nBy us\na,b\n", &["'June' may be the title"]),
+        ("--tsv --comment '#' --by a", "#fields\ta\tb\n1\tx\n#fields\tb\ta\ny\t2\n", &["in:3:", "other columns"]),
+        ("--csv --by a", "a,b\nz,5\nTotal,5\n,\n", &["in:3:", "footer"]),
+        ("--csv --by a", "a,b\nz,5\nTotal,5\na,b\ny,1\n", &["footer"]),
         ("--csv --by a", "a,b,c\nx,y,1\nz,y,2\nTotal,,3\n\n", &["in:4:", "footer"]),
     ]);
 
@@ -170,6 +190,7 @@ fn comments_and_repeated_headers_are_left_out_and_counted() {
 #[test]
 fn with_no_key_a_table_compares_by_its_cells() {
     check(&[("--csv", "n,x\n", "a b,1\n\"a\",3\na,2\r\n\"a,\",0\n", "a,2\r\n\"a\",3\na b,1\n\"a,\",0\n")]);
+    check(&[("--csv -u", "n,x\n", "\"b\",1\nb,2\na,2\nb,1\n", "a,2\n\"b\",1\nb,2\n")]);
     let sandbox = Sandbox::new();
     sandbox.write("in", "n,x\n\"b\",y\na,bc\nB,z\nb,y,\r\nab,c\na\u{2}bc,\n");
     assert_eq!(sandbox.ok("mr-sort --csv -u in"), "n,x\nB,z\na,bc\na\u{2}bc,\nab,c\n\"b\",y\n");
@@ -244,4 +265,23 @@ fn spills_of_empty_inputs_and_of_other_titles_merge() {
     assert_eq!(sandbox.ok("mr-merge empty.s june.s -o both; mr-reduce both empty.s --partial"), "June\na;b\n1;y\n");
     sandbox.fails("mr-reduce may.s other.s", 2, &["different headers"]);
     sandbox.fails("mr-map-spill --csv --by a:n empty -o n.s; mr-reduce n.s may.s", 2, &["different settings"]);
+}
+
+#[test]
+fn words_in_another_encoding_are_told_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", b"\xD2\xE8\xEF;\xC3\xEE\n\xD2\xE8\xEF;\xD2\xE2\n\xCE\xEB\xE5;\xCE\xEC\n");
+    sandbox.same("mr-sort --csv --header -k1,1 in", "head -1 in; tail -2 in | sort");
+    sandbox.same("sed 2d in | mr-sort --csv -k2,2", "sed 2d in");
+    sandbox.fails("sed 1d in | mr-sort --csv --header -k1,1 in -", 2, &["the header has"]);
+}
+
+#[test]
+fn inputs_that_differ_in_their_spaces_never_give_two_keys_for_one_word() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("printf 'a, b\\n1, x\\n' > spaced; printf 'a,b\\n2,x\\n' > tight");
+    assert_eq!(sandbox.ok("mr-sort --csv --count --by b spaced tight"), "      2 x\n");
+    sandbox.fails("mr-sort --csv --count --by b tight spaced", 2, &["give spaced first"]);
+    let maps = "for f in spaced tight; do mr-map-spill --csv --by b --aggregate count $f -o $f.s; done";
+    assert_eq!(sandbox.ok(&format!("{maps}; mr-reduce tight.s spaced.s")), "x\t2\n");
 }

@@ -62,6 +62,10 @@ impl<'a> RowFilter<'a> {
                 let at = std::mem::replace(&mut start, end);
                 let row = &chunk[at..end - 1];
                 if self.is_comment(row) {
+                    self.table
+                        .iter()
+                        .try_for_each(|table| table.check_comment(row))
+                        .map_err(|cause| Error::BadRecord { at, cause })?;
                     comments += 1;
                     unwanted.push(at..end);
                 } else if let Some(checks) = &mut checks
@@ -80,6 +84,11 @@ impl<'a> RowFilter<'a> {
     #[inline]
     fn is_comment(&self, row: &[u8]) -> bool {
         self.comment.as_ref().is_some_and(|prefix| without_bom(row).starts_with(prefix.bytes()))
+    }
+
+    /// Whether an empty row may hold `byte`.
+    pub fn is_blank(&self, byte: u8) -> bool {
+        byte.is_ascii_whitespace() || self.table.as_ref().is_some_and(|table| byte == table.separator)
     }
 
     /// Fails if the last line of a table may be a footer.

@@ -13,11 +13,12 @@ use crate::sys::text::{Text, quoted, without_bom};
 
 /// How many of the header's last lines are known again when they are repeated.
 const MOST_HEADER_LINES: usize = 64;
+const ESCAPE_REMEDY: &str = r"give --escape '\'";
 
 /// What the header tells about the rows.
 pub struct TableChecks {
     splitter: Row,
-    separator: u8,
+    pub separator: u8,
     width: usize,
     /// Without the empty one of R's row names.
     names: Vec<String>,
@@ -31,6 +32,8 @@ pub struct TableChecks {
     /// `#`, and those of `--header-prefix`.
     comment_prefixes: Vec<Text>,
     has_comments_above: bool,
+    /// The cells of the comment that has the names, if one has.
+    names_comment: Option<Vec<String>>,
     has_quotes: bool,
     /// Whether the rows are read without quotes or escapes only because no flag and no row has asked for them.
     may_have_quotes: bool,
@@ -54,6 +57,10 @@ impl TableChecks {
         let (comments, header_lines): (Vec<_>, Vec<_>) =
             header.text_lines().rev().take(MOST_HEADER_LINES).map(<[u8]>::to_vec).partition(|line| is_comment(line));
         let has_comments_above = comments.iter().any(|line| !are_same_names(&splitter.texts(line), &names));
+        let has_names = |cells: &Vec<String>| {
+            !names.is_empty() && (are_same_names(cells, &names) || are_same_names(&cells[1..], &names))
+        };
+        let names_comment = comments.iter().map(|line| splitter.texts(line)).find(has_names);
 
         let starts = header_lines.iter().map(|line| &line[..]).chain(names.iter().map(String::as_bytes));
         let first_cells: HashSet<_> = starts.map(|line| first_cell(line, separator).to_ascii_lowercase()).collect();
@@ -80,6 +87,7 @@ impl TableChecks {
             first_bytes,
             comment_prefixes,
             has_comments_above,
+            names_comment,
         })
     }
 
@@ -90,15 +98,28 @@ impl TableChecks {
             && self.first_cells.contains(&cell.to_ascii_lowercase())
     }
 
+    /// Fails if a comment names other columns than the header does, as in logs of two formats that were concatenated.
+    pub fn check_comment(&self, line: &[u8]) -> Result<(), String> {
+        let Some(names) = self.names_comment.as_ref().filter(|names| line.starts_with(names[0].as_bytes())) else {
+            return Ok(());
+        };
+        let cells = self.splitter.clone().texts(line);
+        if cells[0] == names[0] && cells.len() > 1 && !are_same_names(&cells, names) {
+            return Err(ambiguous(line, "a header with other columns", "sort the two parts separately"));
+        }
+        Ok(())
+    }
+
     /// Fails if the last line of a table may be a footer, such as a row of totals.
     pub fn check_last_line(&self, line: &[u8]) -> Result<(), String> {
         let cells = self.splitter.clone().texts(line);
         let mut filled = cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
         let (label, values) = (filled.next().map(plain_name).unwrap_or_default(), filled.collect::<Vec<_>>());
         let is_total = matches!(label.trim_end_matches(':'), "total" | "totals" | "grand total");
-        // The others are what psql prints under a table, and the end of a block of Markdown.
+        // The others are what psql, sqlcmd and pg_dump print under a table, and the end of a block of Markdown.
+        let is_row_count = label.starts_with('(') && label.ends_with(')') && label.contains(" row");
         let is_footer = match values[..] {
-            [] => label == "```" || (label.starts_with('(') && (label.ends_with(" rows)") || label == "(1 row)")),
+            [] => is_row_count || matches!(line.trim_ascii(), b"```" | br"\."),
             _ => is_total && values.iter().all(|cell| is_value(cell)),
         };
         if is_footer && self.width > 1 { Err(ambiguous(line, "a footer", "remove it")) } else { Ok(()) }
@@ -130,7 +151,9 @@ enum OpenEnd {
 pub struct ChunkChecks<'a> {
     table: &'a TableChecks,
     splitter: Row,
+    /// Whether the chunk has a quote that matters, or a backslash before a separator.
     checks_quotes: bool,
+    checks_escapes: bool,
     /// The latest row that was kept and is not empty, and whether the next may belong to it.
     before: &'a [u8],
     open_end: Option<OpenEnd>,
@@ -142,6 +165,7 @@ impl<'a> ChunkChecks<'a> {
             table,
             splitter: table.splitter.clone(),
             checks_quotes: table.may_have_quotes,
+            checks_escapes: table.may_have_escapes && memchr::memmem::find(chunk, &[b'\\', table.separator]).is_some(),
             before: &[],
             open_end: None,
         };
@@ -160,7 +184,9 @@ impl<'a> ChunkChecks<'a> {
     /// Whether its first and last bytes show that `row` is a record.
     #[inline(always)]
     fn is_plain(&self, row: &[u8]) -> bool {
-        row.first().is_some_and(|&first| !self.table.first_bytes[usize::from(first)]) && self.open_end_of(row).is_none()
+        row.first().is_some_and(|&first| !self.table.first_bytes[usize::from(first)])
+            && !self.checks_escapes
+            && self.open_end_of(row).is_none()
     }
 
     /// If every line is plain, so is every row, and the quotes need not be followed.
@@ -187,7 +213,8 @@ impl<'a> ChunkChecks<'a> {
 
     #[inline(never)]
     fn examine(&mut self, row: &'a [u8]) -> Result<bool, String> {
-        let (table, is_blank) = (self.table, matches!(row, [] | [b'\r']));
+        let table = self.table;
+        let is_blank = row.iter().all(|&byte| byte == table.separator || byte.is_ascii_whitespace());
         if table.starts_like_header(row) && self.repeats_header(row)? {
             (self.before, self.open_end) = (&[], None);
             return Ok(true);
@@ -196,6 +223,12 @@ impl<'a> ChunkChecks<'a> {
             && (table.has_comments_above || self.width_of(row) != table.width)
         {
             return Err(ambiguous(row, "a comment", &format!("give --comment {}", quoted(prefix))));
+        }
+        if self.checks_escapes
+            && row.windows(2).any(|pair| pair == [b'\\', table.separator])
+            && self.width_of(row) > table.width
+        {
+            return Err(ambiguous(row, "a row in which a backslash escapes a separator", ESCAPE_REMEDY));
         }
         let open_end = self.open_end_of(row);
         if let Some(cause) = std::mem::replace(&mut self.open_end, open_end).or(open_end) {
@@ -229,24 +262,29 @@ impl<'a> ChunkChecks<'a> {
     #[cold]
     fn refuse_if_torn(&mut self, row: &[u8], cause: OpenEnd, is_blank: bool) -> Result<(), String> {
         let is_whole = self.width_of(row) == self.table.width;
+        let closes_quote = self.splitter.cells(row).any(|cell| matches!(cell, [first, .., QUOTE] if *first != QUOTE));
         match cause {
-            OpenEnd::Quote if !is_whole || self.table.width == 1 => Err(TWO_READINGS.to_owned()),
+            OpenEnd::Quote if !is_whole || closes_quote || self.table.width == 1 => Err(TWO_READINGS.to_owned()),
             OpenEnd::Backslash if !is_whole && !is_blank => {
-                Err(ambiguous(row, "part of a row in which a backslash escapes a newline", r"give --escape '\'"))
+                Err(ambiguous(row, "part of a row in which a backslash escapes a newline", ESCAPE_REMEDY))
             }
             _ => Ok(()),
         }
     }
 
-    /// Whether `row` has one word or phrase and nothing else, in the form that a line of the header has too.
+    /// Whether `row` has the form of a title in the header: its first cell, or just as few cells that start with words.
     fn looks_like_title(&mut self, row: &[u8]) -> bool {
-        let mut width_if_title = |row: &[u8]| {
-            let cells = self.splitter.texts(row);
-            let is_phrase = !cells[0].is_empty() && !is_value(&cells[0]) && !cells[0].starts_with("sep=");
-            (is_phrase && cells[1..].iter().all(|cell| cell.trim().is_empty())).then_some(cells.len())
-        };
-        width_if_title(row)
-            .is_some_and(|width| self.table.header_lines.iter().any(|line| width_if_title(line) == Some(width)))
+        let form = |cells: &[String]| cells.iter().map(|cell| cell.trim().is_empty()).collect::<Vec<_>>();
+        let (table, cells) = (self.table, self.splitter.texts(row));
+        let is_narrow = form(&cells).iter().filter(|is_empty| !**is_empty).count() < table.width;
+        let mut titles = table.header_lines.iter().map(|line| self.splitter.texts(line));
+        !cells[0].is_empty()
+            && !is_value(&cells[0])
+            && titles.any(|title| {
+                !are_same_names(&title, &table.names)
+                    && !title[0].starts_with("sep=")
+                    && (title[0] == cells[0] || (is_narrow && form(&title) == form(&cells)))
+            })
     }
 
     #[cold]
@@ -269,7 +307,8 @@ impl<'a> ChunkChecks<'a> {
         if table.width == 1 || cells.iter().all(|cell| is_value(cell)) {
             return is_alone("give the exports as separate files");
         }
-        if is_names && self.looks_like_title(self.before) {
+        table.check_last_line(self.before)?;
+        if self.looks_like_title(self.before) {
             let what = "the title of another export, since the header follows it here";
             return Err(ambiguous(self.before, what, "give the exports as separate files"));
         }

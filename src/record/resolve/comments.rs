@@ -12,7 +12,7 @@ const MOST_COMMENTS: usize = 1024;
 pub struct Comment {
     pub bytes: Range<usize>,
     pub cells: Vec<String>,
-    /// Whether it is written as names are, like `#CHROM` or `#fields`, and not like `# A sentence` or `##key=value`.
+    /// Whether it is written as names are, like `#CHROM` or `# x,y`, and not like `# One, two` or `##key=value`.
     pub is_like_names: bool,
     /// Whether the comments after it belong to the header too, as `#types` does after `#fields`.
     pub is_directive: bool,
@@ -40,7 +40,12 @@ impl Resolver<'_> {
                 Some([first, names @ ..]) if *first == sample.separator => (splitter.texts(names), true),
                 _ => (splitter.texts(line), false),
             };
-            Comment { bytes, cells, is_like_names: !matches!(line, [_, b' ' | b'#', ..]), is_directive }
+            let is_like_names = match line {
+                [_, b'#', ..] => false,
+                [_, b' ', ..] => cells.len() > 1 && !cells[1..].iter().any(|cell| cell.starts_with(' ')),
+                _ => true,
+            };
+            Comment { bytes, cells, is_like_names, is_directive }
         })
     }
 

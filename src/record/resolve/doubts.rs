@@ -9,10 +9,11 @@ use crate::sys::{Error, Result, shown};
 impl Resolver<'_> {
     pub(super) fn doubt_data(&self, sample: &Sample, row: usize) -> Result<Found> {
         let (found, row) = (found_row(sample, row), &sample.rows[row]);
+        let has_comments = self.comments(sample).any(|comment| !self.is_marked(&comment));
+        let comments = if has_comments { " (with --comment '#' if the lines above are comments)" } else { "" };
         let cause = format!(
-            "the row {} looks like data; give {} if it is, or {} if it is the header",
+            "the row {} looks like data; give --header=0{comments} if it is, or {} if it is the header",
             listed(&row.cells),
-            self.header_flag(row.bytes.start),
             self.header_flag(row.bytes.end)
         );
         self.unless_planning(found, row.bytes.start, cause)
@@ -55,8 +56,8 @@ impl Resolver<'_> {
         let line = self.lines_before(second) + 1;
         let [first_flag, second_flag] = [first, second].map(|at| self.header_flag(self.end_of_line_at(at)));
         let cause = format!(
-            "cannot tell where the header is; give {first_flag} if this line has the names, \
-             or {second_flag} if it is {what} and line {line} has them"
+            "cannot tell where the header is; give {first_flag} if it ends with this line, \
+             or {second_flag} if this is {what} and line {line} has the names"
         );
         self.unless_planning(later, first, cause)
     }

@@ -93,7 +93,11 @@ impl Resolver<'_> {
         let in_comments = self.comments(sample).map(|comment| self.found_comment(comment));
         let is_named = |found: &Found| self.is_wanted(sample, &found.names);
         let named = self.knows_names(sample).then(|| in_rows().rev().chain(in_comments).find(is_named)).flatten();
-        let widest = || (0..rows.len()).max_by_key(|&row| rows[row].extent).map(|row| found_row(sample, row));
+        // A line of one cell above a table of many, such as a BED file's `track`, has no names.
+        let width = usual_width(&sample.rows[rows.len()..]);
+        let has_columns = width > 2 || (width > 1 && self.reading.least_width > 1);
+        let candidates = (0..rows.len()).filter(|&row| rows[row].cells.len() > 1 || !has_columns);
+        let widest = || candidates.max_by_key(|&row| rows[row].extent).map(|row| found_row(sample, row));
         let end = self.end_of_lines(lines).max(rows.last().map_or(0, |last| last.bytes.end));
         Found { end, first_record: rows.len(), ..named.or_else(widest).unwrap_or(self.nothing()) }
     }
@@ -121,35 +125,42 @@ impl Resolver<'_> {
                 || width == usual_width(&sample.rows)
                 || (comment.is_like_names && width >= usual_extent(&sample.rows))
         };
-        let mut comments = self.comments(sample).filter(|_| !sample.looks_like_header(0) || row.is_none());
+        let mut comments = self.comments(sample);
         let comment = comments.find(|comment| fits(comment) && self.is_wanted(sample, &comment.cells));
         let comment = comment.filter(|comment| comment.is_like_names || !sample.looks_like_header(0));
         comment.map(|comment| self.found_comment(comment)).or(row.map(|row| found_row(sample, row)))
     }
 
+    /// With no names to look for, a comment is the header if it is as wide as the table and the first row is data.
+    fn comment_by_looks(&self, sample: &Sample) -> Result<Option<Found>> {
+        let fits = |comment: &Comment| {
+            (sample.rows.is_empty() || comment.cells.len() == usual_width(&sample.rows))
+                && !comment.cells.iter().any(|cell| is_value(cell))
+        };
+        let mut names = self.comments(sample).filter(|comment| fits(comment) && comment.is_like_names);
+        let is_above_data = sample.rows.is_empty() || sample.looks_like_data(0);
+        match (names.next(), names.last()) {
+            (Some(last), _) if last.is_directive => Ok(Some(self.found_comment(last))),
+            _ if sample.looks_like_header(first_full_row(sample).unwrap_or(0)) => Ok(None),
+            (Some(last), Some(first)) if last.cells.len() == first.cells.len() && !self.is_marked(&last) => {
+                self.doubt(self.nothing(), first.bytes.start, "a comment", last.bytes.start).map(Some)
+            }
+            (Some(last), _) if is_above_data => Ok(Some(self.found_comment(last))),
+            (last, _) => {
+                match last.or_else(|| self.comments(sample).next().filter(|last| fits(last) && last.cells.len() > 1)) {
+                    Some(last) if !is_above_data => self.doubt_comment(sample, last.bytes.start).map(Some),
+                    _ => Ok(None),
+                }
+            }
+        }
+    }
+
     /// With no names to look for, the header is the first row as wide as most, unless something speaks against it.
     fn by_looks(&self, sample: &Sample) -> Result<Found> {
-        let mut comments = self.comments(sample).filter(|comment| {
-            comment.is_like_names
-                && (sample.rows.is_empty() || comment.cells.len() == usual_width(&sample.rows))
-                && !comment.cells.iter().any(|cell| is_value(cell))
-        });
-        let (comment, earlier) = (comments.next(), comments.next());
-        let Some(full) = first_full_row(sample) else {
-            return match (comment, earlier) {
-                (Some(last), Some(earlier)) if last.cells.len() == earlier.cells.len() && !self.is_marked(&last) => {
-                    self.doubt(self.nothing(), earlier.bytes.start, "a row", last.bytes.start)
-                }
-                (comment, _) => Ok(comment.map_or(self.nothing(), |comment| self.found_comment(comment))),
-            };
-        };
-        match comment {
-            Some(comment) if comment.is_directive || sample.looks_like_data(0) => {
-                return Ok(self.found_comment(comment));
-            }
-            Some(comment) if !sample.looks_like_header(full) => return self.doubt_comment(sample, comment.bytes.start),
-            _ => {}
+        if let Some(found) = self.comment_by_looks(sample)? {
+            return Ok(found);
         }
+        let Some(full) = first_full_row(sample) else { return Ok(self.nothing()) };
         let extent = usual_extent(&sample.rows[full..]);
         let may_be_header = |above: &SampleRow| above.filled() + 1 >= extent;
         let is_certain = sample.looks_like_header(full) || sample.is_set_off(full);
@@ -163,14 +174,14 @@ impl Resolver<'_> {
         // A title may be as wide as the table. The header is then the next such row, or the one after that.
         let wide = (full + 1..sample.rows.len().saturating_sub(1)).filter(|&row| sample.rows[row].extent >= extent);
         for (row, distance) in wide.take_while(|&row| !sample.looks_like_data(row)).zip(1..=2) {
-            match (sample.looks_like_header(row), sample.is_set_off(row)) {
-                (true, true) if !sample.looks_like_data(full) => return Ok(found_row(sample, row)),
-                (true, _) => return self.doubt_second_row(sample, row),
-                // Rows of one cell show nothing by their width, so a title of several words may be followed by another.
-                (_, true) if distance == 1 || (extent == 1 && sample.rows[full].cells.concat().contains(' ')) => {
-                    return self.doubt_rows_above(sample, row);
-                }
-                _ => {}
+            let (first, later) = (&sample.rows[full], &sample.rows[row]);
+            // Rows of one cell show nothing by their width, so a title of several words may be followed by another.
+            let may_follow_title = distance == 1 || (extent == 1 && first.cells.concat().contains(' '));
+            let is_wider = (first.extent + 1..=first.cells.len()).contains(&later.extent);
+            if sample.looks_like_header(row) {
+                return self.doubt_second_row(sample, row);
+            } else if may_follow_title && (sample.is_set_off(row) || is_wider) {
+                return self.doubt_rows_above(sample, row);
             }
         }
         if sample.looks_like_data(full) {

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 pub use json::{json_fields, mask_non_finite};
 pub use quoting::TWO_READINGS;
-pub use sample::is_value;
+pub use sample::{add_blank, is_value};
 
 use self::quoting::QuoteFinding;
 use super::{Header, Reading};
@@ -67,12 +67,18 @@ pub fn table(
     if header.shape.has_row_names {
         found.names.insert(0, String::new());
     }
-    let last_name_row = found.first_record.checked_sub(1).map(|place| &sample.rows[place..=place]);
-    let spaced = last_name_row.unwrap_or(records);
-    header.shape.has_spaces = !spaced.is_empty() && spaced.iter().all(|row| row.has_spaces);
-    header.shape.width = if found.names.is_empty() { sample::usual_width(records) } else { found.names.len() };
+    let names_row = found.first_record.checked_sub(1).map(|place| &sample.rows[place]);
+    header.shape.has_spaces = match names_row {
+        Some(names) => names.has_spaces && (records.is_empty() || records.iter().any(|row| row.has_spaces)),
+        None => !records.is_empty() && records.iter().all(|row| row.has_spaces),
+    };
+    // A row with a backslash may have more or fewer cells than it seems to.
+    let plain_widths = records.iter().filter(|row| !row.cells.concat().contains('\\')).map(|row| row.cells.len());
+    let widths = [found.names.len(), sample::commonest(plain_widths), sample::usual_width(records)];
+    header.shape.width = widths.into_iter().find(|&width| width > 0).unwrap_or(0);
     header.shape.has_quotes = sample.framing.has_quotes();
-    header.shape.has_stray_quotes = sample.quotes == QuoteFinding::Stray;
+    let is_even = header.shape.width > 1 && records.iter().all(|row| row.cells.len() == header.shape.width);
+    header.shape.has_stray_quotes = sample.quotes == QuoteFinding::Stray && !is_even;
     (header.separator, header.names) = (Some(sample.separator), found.names);
     Ok((found.end, sample.blanks))
 }

@@ -52,7 +52,7 @@ impl Resolver<'_> {
                     Some(extent) => {
                         rows.push(SampleRow { bytes, cells, extent, follows_blank, starts_with_quote, has_spaces })
                     }
-                    None => blanks.push(bytes),
+                    None => add_blank(&mut blanks, bytes),
                 }
             }
             (start, is_cut_short) = (end, end < text.len());
@@ -117,17 +117,26 @@ impl Sample {
         self.shares_values(row) || (self.cells_of(row).any(repeats) && !self.looks_like_header(row))
     }
 
-    /// Whether `row` has words above columns of numbers or dates, and nothing else.
+    /// Whether `row` has words above several columns of numbers or dates, or above one and nothing else.
     pub fn looks_like_units(&self, row: usize) -> bool {
         self.rows.len() > row + 2
             && self.rows[row].cells.len() > 1
             && self.looks_like_header(row)
-            && self.cells_of(row).all(|(place, _)| self.has_values_under(row, place))
+            && self.cells_of(row).filter(|&(place, _)| self.has_values_under(row, place)).count()
+                >= self.cells_of(row).count().min(2)
     }
 
     /// Whether an empty row sets `row` off from those above it, as it does a table from its title.
     pub fn is_set_off(&self, row: usize) -> bool {
         self.rows[row].follows_blank && self.rows.get(row + 1).is_none_or(|next| !next.follows_blank)
+    }
+}
+
+/// Joins neighbours, so that any number of empty rows takes little memory.
+pub fn add_blank(blanks: &mut Vec<Range<usize>>, blank: Range<usize>) {
+    match blanks.last_mut() {
+        Some(last) if last.end == blank.start => last.end = blank.end,
+        _ => blanks.push(blank),
     }
 }
 

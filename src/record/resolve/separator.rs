@@ -58,11 +58,12 @@ impl Resolver<'_> {
         let (Some(&rival), own) = (others.first(), &samples[0]) else { return vec![0] };
 
         let is_possible = if evenness(0) >= most {
-            if evenness(0) > most || !has_decimal_commas(own) {
+            let is_spaced = |sample: &Sample| self.table_rows(sample).iter().all(|row| row.has_spaces);
+            if evenness(0) > most || !(has_decimal_commas(own) || (is_spaced(own) && !is_spaced(&samples[rival]))) {
                 return vec![0];
             }
-            // The comma in a name such as `price, EUR` is no separator either.
-            self.start.header_lines == Some(0) || !own.rows[0].has_spaces
+            // With decimal commas in the rows, the comma in a name such as `price, EUR` is no separator either.
+            self.start.header_lines == Some(0) || !own.rows[0].has_spaces || !has_decimal_commas(own)
         } else {
             self.has_wanted_width(own)
                 && !own.is_broken
