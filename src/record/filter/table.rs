@@ -1,7 +1,5 @@
 //! Tells whether a row of a table repeats its header, and whether it may be a comment, a footer or half of a row.
 
-use std::collections::HashSet;
-
 use crate::record::header::listed;
 use crate::record::quotes::QUOTE;
 use crate::record::resolve::{TWO_READINGS, are_same_names, is_value};
@@ -9,6 +7,7 @@ use crate::record::{Header, Reading, Row};
 use crate::spec::{Framing, plain_name};
 use crate::sys::bytes::Buffer;
 use crate::sys::error::excerpt;
+use crate::sys::scan;
 use crate::sys::text::{Text, quoted, without_bom};
 
 /// How many of the header's last lines are known again when they are repeated.
@@ -24,10 +23,9 @@ pub struct TableChecks {
     names: Vec<String>,
     /// The header's lines that are no comments.
     header_lines: Vec<Vec<u8>>,
-    /// Each name, and the first cell of each of those lines, in lower case, and a bit for each of their lengths.
-    first_cells: HashSet<Vec<u8>>,
-    first_cell_lengths: u64,
-    /// Whether a line of the header or a comment may start with a byte. Most rows need no closer look.
+    /// The [`letter_sum`] of the names, and of each of those lines.
+    letter_sums: Vec<u32>,
+    /// Whether a line of the header or a comment may start with a byte, after any quote. Most rows need no closer look.
     first_bytes: [bool; 256],
     /// `#`, and those of `--header-prefix`.
     comment_prefixes: Vec<Text>,
@@ -62,19 +60,17 @@ impl TableChecks {
         };
         let names_comment = comments.iter().map(|line| splitter.texts(line)).find(has_names);
 
-        let starts = header_lines.iter().map(|line| &line[..]).chain(names.iter().map(String::as_bytes));
-        let first_cells: HashSet<_> = starts.map(|line| first_cell(line, separator).to_ascii_lowercase()).collect();
-        let mut first_bytes = [false; 256];
-        let initials =
-            first_cells.iter().filter_map(|cell| cell.first()).flat_map(|&byte| [byte, byte.to_ascii_uppercase()]);
+        let lines = || header_lines.iter().chain(&comments).map(|line| &line[..]);
+        let letter_sums = lines().map(letter_sum).chain([letter_sum(names.concat().as_bytes())]).collect();
+        let starts = lines().chain(names.iter().map(String::as_bytes)).chain(comment_prefixes.iter().map(Text::bytes));
+        let initials = starts.filter_map(|start| start.iter().find(|byte| ![b' ', QUOTE].contains(byte)));
         // A first cell may also be empty, or start with a space, a quote or a byte order mark.
-        let prefixes = comment_prefixes.iter().filter_map(|prefix| prefix.bytes().first().copied());
-        initials
-            .chain([separator, b'\r', b' ', QUOTE, 0xEF])
-            .chain(prefixes)
-            .for_each(|byte| first_bytes[usize::from(byte)] = true);
+        let mut first_bytes = [false; 256];
+        for byte in initials.chain(&[separator, b'\r', b' ', QUOTE, 0xEF]) {
+            first_bytes[usize::from(byte.to_ascii_lowercase())] = true;
+            first_bytes[usize::from(byte.to_ascii_uppercase())] = true;
+        }
         Some(Self {
-            first_cell_lengths: first_cells.iter().fold(0, |bits, cell| bits | 1 << (cell.len() % 64)),
             width: shape.width.max(header.names.len()),
             has_quotes: reading.framing.has_quotes(),
             may_have_quotes: !reading.framing.has_quotes() && options.quotes.is_none() && !shape.has_stray_quotes,
@@ -83,19 +79,12 @@ impl TableChecks {
             separator,
             names,
             header_lines,
-            first_cells,
+            letter_sums,
             first_bytes,
             comment_prefixes,
             has_comments_above,
             names_comment,
         })
-    }
-
-    fn starts_like_header(&self, row: &[u8]) -> bool {
-        let cell = first_cell(row, self.separator);
-        cell.first().is_none_or(|&first| self.first_bytes[usize::from(first)])
-            && self.first_cell_lengths >> (cell.len() % 64) & 1 == 1
-            && self.first_cells.contains(&cell.to_ascii_lowercase())
     }
 
     /// Fails if a comment names other columns than the header does, as in logs of two formats that were concatenated.
@@ -125,19 +114,32 @@ impl TableChecks {
         if is_footer && self.width > 1 { Err(ambiguous(line, "a footer", "remove it")) } else { Ok(()) }
     }
 
+    #[inline(always)]
     fn comment_prefix(&self, row: &[u8]) -> Option<&Text> {
         let starts = |prefix: &&Text| prefix.bytes().first() == row.first() && row.starts_with(prefix.bytes());
         self.comment_prefixes.iter().find(starts)
     }
 }
 
-/// The start of a row, up to its first separator, escape or inner quote.
-#[inline]
-fn first_cell(row: &[u8], separator: u8) -> &[u8] {
-    let row = without_bom(row);
-    let row = &row[row.iter().take_while(|&&byte| byte != separator && matches!(byte, b' ' | QUOTE)).count()..];
-    row[..row.iter().position(|&byte| byte == separator || matches!(byte, QUOTE | b'\\')).unwrap_or(row.len())]
-        .trim_ascii()
+/// A hash that ignores quotes, spaces, separators, letter case and the order of the cells. It spares a row that only
+/// starts like the header from being compared with it.
+#[inline(always)]
+fn letter_sum(row: &[u8]) -> u32 {
+    let weight = |&byte: &u8| if byte.is_ascii_alphanumeric() { byte | 0x20 } else { byte & 0x80 };
+    without_bom(row).iter().map(weight).fold(0, |sum, weight| sum.wrapping_add(weight.into()))
+}
+
+/// Whether some cell of `lines` has an odd number of quotes.
+fn has_unpaired_quote(lines: &[u8], separator: u8) -> bool {
+    let mut carry = 0;
+    crate::at_its_best!(lines.chunks(scan::WIDTH).any(|block| {
+        // Each bit becomes the parity of the quotes up to its byte.
+        let is_odd =
+            [1, 2, 4, 8, 16, 32].iter().fold(scan::matches_in(block, QUOTE), |bits, shift| bits ^ bits << shift)
+                ^ carry;
+        carry = (is_odd >> 63).wrapping_neg();
+        is_odd & (scan::matches_in(block, separator) | scan::matches_in(block, b'\n')) != 0
+    }))
 }
 
 /// Why a row may go on in the next line.
@@ -151,7 +153,7 @@ enum OpenEnd {
 pub struct ChunkChecks<'a> {
     table: &'a TableChecks,
     splitter: Row,
-    /// Whether the chunk has a quote that matters, or a backslash before a separator.
+    /// Whether the chunk has an unpaired quote that matters, or a backslash before a separator.
     checks_quotes: bool,
     checks_escapes: bool,
     /// The latest row that was kept and is not empty, and whether the next may belong to it.
@@ -177,14 +179,15 @@ impl<'a> ChunkChecks<'a> {
         {
             (checks.before, checks.open_end) = (before, checks.open_end_of(before));
         }
-        checks.checks_quotes &= memchr::memchr(QUOTE, chunk).is_some();
+        checks.checks_quotes = checks.checks_quotes && has_unpaired_quote(chunk, table.separator);
         checks
     }
 
     /// Whether its first and last bytes show that `row` is a record.
     #[inline(always)]
     fn is_plain(&self, row: &[u8]) -> bool {
-        row.first().is_some_and(|&first| !self.table.first_bytes[usize::from(first)])
+        let first = row.get(usize::from(row.first() == Some(&QUOTE)));
+        first.is_some_and(|&first| !self.table.first_bytes[usize::from(first)])
             && !self.checks_escapes
             && self.open_end_of(row).is_none()
     }
@@ -208,14 +211,9 @@ impl<'a> ChunkChecks<'a> {
             self.before = row;
             return Ok(false);
         }
-        self.examine(row)
-    }
-
-    #[inline(never)]
-    fn examine(&mut self, row: &'a [u8]) -> Result<bool, String> {
         let table = self.table;
         let is_blank = row.iter().all(|&byte| byte == table.separator || byte.is_ascii_whitespace());
-        if table.starts_like_header(row) && self.repeats_header(row)? {
+        if table.letter_sums.contains(&letter_sum(row)) && self.repeats_header(row)? {
             (self.before, self.open_end) = (&[], None);
             return Ok(true);
         }
