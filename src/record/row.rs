@@ -1,6 +1,7 @@
 //! The cells of one row of a table, and what each says.
 
 use std::ops::Range;
+use std::str::Utf8Chunk;
 
 use super::quotes::{QUOTE, Quotes};
 use crate::spec::{CellSyntax, Framing};
@@ -55,7 +56,8 @@ impl Row {
         let text_of = |place| {
             text.clear();
             self.append_text(row.padded(), place, &mut text);
-            text.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+            let escaped = |chunk: Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+            str::from_utf8(&text).map_or_else(|_| text.utf8_chunks().map(escaped).collect(), str::to_owned)
         };
         (0..self.width()).map(text_of).collect()
     }

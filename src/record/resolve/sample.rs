@@ -57,12 +57,18 @@ impl Resolver<'_> {
             }
             (start, is_cut_short) = (end, end < text.len());
             let wanted = self.start.header_lines.unwrap_or(0) + LEAST_ROWS;
-            if rows.len() >= MOST_ROWS || (end >= SAMPLE_BYTES && rows.len() >= wanted) {
+            if rows.len() >= MOST_ROWS || (rows.len() >= wanted && (end >= SAMPLE_BYTES || self.is_settled(&rows))) {
                 break;
             }
         }
         let (is_broken, quotes) = (scanner.is_broken(), QuoteFinding::Settled);
         Sample { separator, framing, rows, blanks, is_cut_short, is_broken, quotes }
+    }
+
+    /// Whether a further input starts with the known names and a row of data. There may be thousands of such inputs.
+    fn is_settled(&self, rows: &[SampleRow]) -> bool {
+        self.reading.known_names().is_some_and(|known| rows[0].cells == known)
+            && rows[1].cells.iter().any(|cell| is_value(cell))
     }
 }
 
