@@ -30,6 +30,7 @@ printf 2.3bnr,4.5f | seed k key
 mr-split testdata/notes.txt testdata/users.tsv | seed l split
 printf 'csv bname:f bsize:n\nTitle\n\nname,size\r\n"a,""b""\nc",1.5\r\nd,-2\r\n,\r\n' | seed r csv
 printf 'tsv h2 p# b2:g bid:V s\n#note\nTitle\nid\tp\nchr10\t1e-5\nchr2\t0x1p3\n' | seed r tsv
+printf 'csv e\\ c# b2\nsep=;\r#x\ra;b\r1;"c\\"\n"\r#y\ra;b\r' | seed r escaped
 printf 'jsonl ba.b:n bc r\n{"a":{"b":1e3},"c":"\\u00e9\\ud83d"}\n{"c":[null,true]}\n' | seed r jsonl
 printf 'lines t: k2.2,3h k1,1M k4dfr\njan:x2K:y:Z z\nFEB:x1.5G::\n' | seed r lines
 seed p frames <<'END'

@@ -85,7 +85,7 @@ impl<'a> Rendering<'a> {
             }
             _ => Ok(true),
         });
-        self.key_text(walked.ok().and(kept.entry())?, self.spec.keys.len())
+        self.key_text(walked.ok().and(kept.entry())?, self.spec.cut_keys().max(1))
     }
 }
 

@@ -159,6 +159,9 @@ impl Reading {
                 }
             }
             self.separator = header.separator.or(self.separator).or(table.format.separator());
+            if self.options.escape.is_some() && self.options.escape == self.separator {
+                bail!("--escape is the table's separator; give it the character that stands before one in a value");
+            }
             self.framing = self.framing_of(&header);
             self.options.has_row_names |= header.shape.has_row_names;
             (spec.framing, spec.separator) = (self.framing, self.separator);

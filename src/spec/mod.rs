@@ -144,7 +144,7 @@ impl Spec {
         self.column(key.start.field).is_some_and(|column| column.is_whole_row)
     }
 
-    /// How many keys a cut can name, which is all but a whole row.
+    /// How many keys a user can type, as in a cut, which is all but a whole row.
     pub fn cut_keys(&self) -> usize {
         self.keys.iter().filter(|key| !self.is_whole_row(key)).count()
     }
