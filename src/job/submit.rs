@@ -17,6 +17,7 @@ use crate::stage::combine;
 use crate::stage::command::Role;
 use crate::stage::sample::{Grain, Sampler};
 use crate::stage::task::Recipe;
+use crate::sys::checksum::Checksum;
 use crate::sys::command::UserCommand;
 use crate::sys::text::{Text, to_json};
 use crate::sys::{Context, Result, cleanup, shown, stdio};
@@ -133,9 +134,12 @@ impl Request {
         let files = files::copy(&files::gather(&self.files, commands.into_iter().flatten())?, &job.files())?;
         let (Plan { splits, skipped }, recipe) = self.plan(inputs)?;
 
-        // A saved stream has another path in every job, so its contents stand for it.
+        // A saved stream has another path in every job, so its contents stand for it. Stored jobs have hashed this
+        // very wording.
         let name = |range: &FileRange| match inputs.saved.get(&range.path) {
-            Some(sum) => format!("{sum:?} {} {}", range.start, range.end),
+            Some(Checksum { len, crc }) => {
+                format!("PartSum {{ len: {len}, crc: {crc} }} {} {}", range.start, range.end)
+            }
             None => range.to_string(),
         };
         let ranges: Vec<_> = splits
