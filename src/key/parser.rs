@@ -116,7 +116,8 @@ impl<'a> KeyWriter<'a> {
             && !matches!(key.order, Order::Random(_))
     }
 
-    /// `row` is as [`crate::record::Row::append_all`] gives it. Each cell follows a mark, so that a row that ends sooner comes first.
+    /// `row` is as [`crate::record::Row::append_all`] gives it. Each cell follows a mark, so that a row that ends
+    /// sooner comes first.
     #[inline(never)]
     fn encode_cells(&mut self, key: &Key, row: Padded, out: &mut Buffer) -> Result<(), &'static str> {
         let (flip, mut start) = (text::flip(key.reverse), 0);

@@ -75,13 +75,11 @@ impl Origin<'_> {
         self.line = self.line_after(lines);
         let Some(filter) = &self.filter else { return };
         if let Some(last) = lines.iter().rposition(|&byte| !filter.is_blank(byte)) {
-            let text = &lines[..=last];
-            let last = &text[memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)..];
-            let (last, after) = lines[text.len() - last.len()..].split_at(last.len());
-            // Empty cells at its end are part of the line.
-            let rest = after.split(|&byte| byte == b'\n').next().unwrap_or_default();
-            let line = if last.len() <= LONGEST_LINE_BEFORE { [last, rest].concat() } else { Vec::new() };
-            self.line_before = (line, self.line.saturating_sub(memchr::memchr_iter(b'\n', after).count() as u64));
+            let start = memchr::memrchr(b'\n', &lines[..last]).map_or(0, |end| end + 1);
+            let end = memchr::memchr(b'\n', &lines[last..]).map_or(lines.len(), |len| last + len);
+            let line = if last - start < LONGEST_LINE_BEFORE { lines[start..end].to_vec() } else { Vec::new() };
+            let lines_after = memchr::memchr_iter(b'\n', &lines[end..]).count() as u64;
+            self.line_before = (line, self.line.saturating_sub(lines_after));
         }
     }
 }

@@ -4,7 +4,8 @@ use std::io::{self, BufRead, Read};
 
 const READ_SIZE: usize = 64 << 10;
 
-/// Reads bypass its buffer once that is empty. It never reads again after the end, since a terminal would wait for a second one.
+/// Reads bypass its buffer once that is empty. It never reads again after the end, since a terminal would wait
+/// for a second one.
 pub struct Peeking<R> {
     reader: R,
     buffer: Vec<u8>,

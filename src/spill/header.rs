@@ -52,7 +52,8 @@ pub struct Header {
     pub description: Description,
 }
 
-/// Every spill of a map has the same spec, with its header and lists. So the latest is kept, and shared if it comes again.
+/// Every spill of a map has the same spec, with its header and lists. So the latest is kept, and shared if it
+/// comes again.
 fn parse_spec(json: &RawValue) -> Result<Spec, String> {
     static LATEST: Mutex<Option<(u64, Spec)>> = Mutex::new(None);
     let (hash, mut latest) = (XxHash3_64::oneshot(json.get().as_bytes()), lock(&LATEST));

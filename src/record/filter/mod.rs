@@ -88,7 +88,7 @@ impl<'a> RowFilter<'a> {
 
     /// Whether an empty row may hold `byte`.
     pub fn is_blank(&self, byte: u8) -> bool {
-        byte.is_ascii_whitespace() || self.table.as_ref().is_some_and(|table| byte == table.separator)
+        self.table.as_ref().map_or(byte.is_ascii_whitespace(), |table| table.is_blank(byte))
     }
 
     /// Fails if the last line of a table may be a footer.

@@ -17,7 +17,7 @@ const ESCAPE_REMEDY: &str = r"give --escape '\'";
 /// What the header tells about the rows.
 pub struct TableChecks {
     splitter: Row,
-    pub separator: u8,
+    separator: u8,
     width: usize,
     /// Without the empty one of R's row names.
     names: Vec<String>,
@@ -85,6 +85,12 @@ impl TableChecks {
             has_comments_above,
             names_comment,
         })
+    }
+
+    /// Whether an empty row may hold `byte`.
+    #[inline(always)]
+    pub fn is_blank(&self, byte: u8) -> bool {
+        byte == self.separator || byte.is_ascii_whitespace()
     }
 
     /// Fails if a comment names other columns than the header does, as in logs of two formats that were concatenated.
@@ -212,7 +218,7 @@ impl<'a> ChunkChecks<'a> {
             return Ok(false);
         }
         let table = self.table;
-        let is_blank = row.iter().all(|&byte| byte == table.separator || byte.is_ascii_whitespace());
+        let is_blank = row.iter().all(|&byte| table.is_blank(byte));
         if table.letter_sums.contains(&letter_sum(row)) && self.repeats_header(row)? {
             (self.before, self.open_end) = (&[], None);
             return Ok(true);
