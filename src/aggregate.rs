@@ -7,6 +7,7 @@
 //! help in `cli/keys.rs`, and handle it in `start`, `merge_columns` and `render` here. That serves a state of a fixed
 //! size. One that needs every value must follow `distinct`, in `Encoder::encode_states` and `AggregateRows`.
 
+use core::fmt::NumBuffer;
 use std::cmp::Ordering;
 
 use crate::entry::{Entry, Layout};
@@ -117,8 +118,8 @@ impl<'a> Aggregator<'a> {
         for (aggregate, &distinct) in self.aggregates.iter().zip(distinct) {
             out.push(b'\t');
             match aggregate {
-                Aggregate::Count => out.extend(itoa::Buffer::new().format(count).as_bytes()),
-                Aggregate::Distinct(_) => out.extend(itoa::Buffer::new().format(distinct).as_bytes()),
+                Aggregate::Count => out.extend(count.format_into(&mut NumBuffer::new()).as_bytes()),
+                Aggregate::Distinct(_) => out.extend(distinct.format_into(&mut NumBuffer::new()).as_bytes()),
                 _ => out.extend(number_text(*aggregate, &mut state).ok_or_else(malformed)?.as_bytes()),
             }
         }
@@ -164,7 +165,7 @@ impl<'a> Aggregator<'a> {
             let len =
                 if is_last { rest.len() } else { memchr::memchr(flip, rest.bytes()).map_or(rest.len(), |end| end + 1) };
             text::decode(rest.slice(0..len), flip, out);
-            out.put([b'\t'], (!is_last).into());
+            out.put(*b"\t", (!is_last).into());
             rest = rest.skip(len);
         }
     }
@@ -173,8 +174,8 @@ impl<'a> Aggregator<'a> {
 /// Appends a count as `uniq -c` does: right-aligned in seven columns, then a space.
 #[inline(always)]
 pub(crate) fn put_count(count: u64, out: &mut Buffer) {
-    let mut digits = itoa::Buffer::new();
-    let digits = digits.format(count).as_bytes();
+    let mut digits = NumBuffer::new();
+    let digits = count.format_into(&mut digits).as_bytes();
     out.put([b' '; 7], 7usize.saturating_sub(digits.len()));
     out.extend(digits);
     out.push(b' ');

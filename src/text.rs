@@ -78,7 +78,7 @@ pub(crate) fn quoted(text: &(impl AsRef<OsStr> + ?Sized)) -> String {
 
 /// Removes the byte order mark with which some editors start a file.
 pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
+    bytes.trim_prefix("\u{FEFF}".as_bytes())
 }
 
 /// The lines of `text` that are not empty, without a byte order mark. A line may end in LF, CR or NUL.

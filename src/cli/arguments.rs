@@ -44,7 +44,7 @@ pub(super) fn normalised(command: &Command, arguments: impl Iterator<Item = OsSt
             rewritten.push(argument);
             break;
         }
-        let cluster = text.strip_prefix('-').and_then(|text| text.strip_suffix("t="));
+        let cluster = text.strip_circumfix('-', "t=");
         if let Some(flags) = cluster.filter(|flags| flags.chars().all(|flag| "bcCdfghiMmnrRsuVz".contains(flag))) {
             // clap would drop this `=`, which is the separator.
             rewritten.extend([format!("-{flags}t").into(), "=".into()]);

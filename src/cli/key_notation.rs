@@ -53,7 +53,7 @@ fn parse_edge(text: &str, default_byte: usize) -> Option<(KeyEdge, &str)> {
 /// A count that overflows becomes the largest one, which is past the end of any record too.
 fn parse_count(text: &str) -> Option<(usize, &str)> {
     let text = text.trim_ascii_start();
-    let text = text.strip_prefix('+').unwrap_or(text);
+    let text = text.trim_prefix('+');
     let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     (!digits.is_empty()).then(|| (digits.parse().unwrap_or(u32::MAX) as usize, rest))
 }

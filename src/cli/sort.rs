@@ -213,7 +213,7 @@ impl Flags {
         let (mut names, progress) = (Vec::new(), Default::default());
         let mut source = Input::from_argument(list.clone()).open(false, &progress)?;
         source.reader.read_to_end(&mut names).context(|| format!("cannot read {}", shown(list)))?;
-        let names: Vec<_> = names.strip_suffix(&[0]).unwrap_or(&names).split(|&byte| byte == 0).collect();
+        let names: Vec<_> = names.trim_suffix(&[0]).split(|&byte| byte == 0).collect();
         if let Some(place) = names.iter().position(|name| matches!(*name, b"" | b"-")) {
             bail!("{}: name {} is empty or '-'; list only files, as find -print0 does", shown(list), place + 1);
         }

@@ -36,7 +36,7 @@ impl<'a> LoginParts<'a> {
             Some((name, port)) if name.ends_with(']') || (!name.contains(':') && is_number(port)) => (name, Some(port)),
             _ => (place, None),
         };
-        Self { user, name: name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name), port }
+        Self { user, name: name.strip_circumfix('[', ']').unwrap_or(name), port }
     }
 }
 
@@ -86,7 +86,7 @@ impl Host {
                 "slots" if let Ok(slots @ 1..) = value.parse() => host.slots = Some(slots),
                 "memory" if let Ok(memory) = parse_memory(value) => host.memory = Some(memory),
                 "rack" => host.rack = Some(value.to_owned()),
-                "scratch" => host.scratch.push(ByteString::new(value.strip_prefix("~/").unwrap_or(value))),
+                "scratch" => host.scratch.push(ByteString::new(value.trim_prefix("~/"))),
                 _ => bail!("cannot use '{}'; a line is {LINE_SYNTAX}", shown(word)),
             }
         }

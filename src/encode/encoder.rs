@@ -210,7 +210,7 @@ impl<'a> Encoder<'a> {
                 return Err(bad_record(at, self.parser.bad_value(field, record, expected)));
             }
             for (index, key) in self.spec.keys.iter().enumerate().filter(|_| aggregator.has_label) {
-                state.put([b'\t'], (index > 0).into());
+                state.put(*b"\t", (index > 0).into());
                 let label = parser.key(key, record).unwrap_or(Padded::EMPTY);
                 if parser.cells.is_some() { text::put_on_one_line(label.bytes(), state) } else { state.append(label) }
             }

@@ -3,7 +3,7 @@
 use crate::memory::Padded;
 
 /// A newline is a blank too, since a record that ends in NUL can hold one.
-pub(crate) const BLANKS: [u8; 3] = [b' ', b'\t', b'\n'];
+pub(crate) const BLANKS: [u8; 3] = *b" \t\n";
 
 pub(crate) fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n')

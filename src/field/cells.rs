@@ -78,7 +78,7 @@ impl<'a> Cells<'a> {
         let broken = |why| Error::bad_input(format!("the JSON is broken ({why})")).with_remedy(Remedy::FixJsonLine);
         let record = str::from_utf8(record).map_err(|error| broken(error.to_string()))?;
         // Python writes NaN and Infinity, which the parser refuses. They are rare, so they cost a second try.
-        let masked = || String::from_utf8_lossy(&mask_non_finite(record.as_bytes())).into_owned();
+        let masked = || String::from_utf8_lossy_owned(mask_non_finite(record.as_bytes()));
         let picked = self.pick_json(record, record).or_else(|_| self.pick_json(&masked(), record));
         picked.map_err(|error| broken(excerpt(error.to_string().replace("at line 1 column", "at byte").as_bytes())))
     }
@@ -91,7 +91,7 @@ impl<'a> Cells<'a> {
         json::pick(parsed, &self.table.columns, &mut |column, value, is_exact| {
             let (bit, start) = (1 << (column % 64), self.text.len());
             if is_exact || exact & bit == 0 {
-                let value = &record[value.as_ptr().addr() - parsed.as_ptr().addr()..][..value.len()];
+                let value = &record[parsed.substr_range(value).unwrap_or_default()];
                 json::append_text(value, &mut self.text);
                 let copied = CellText::Copied(start..self.text.len());
                 self.cells[column] = if matches!(value, "null" | "NaN") { CellText::Missing } else { copied };

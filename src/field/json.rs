@@ -1,5 +1,6 @@
 //! Picks a few fields out of a JSON record, and checks the rest without building it.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 use std::fmt;
 
@@ -98,9 +99,9 @@ impl<'a, 'r, W: Iterator<Item = Wanted<'a>> + Clone> Visitor<'r> for Picker<'_, 
     }
 
     fn visit_seq<A: SeqAccess<'r>>(mut self, mut elements: A) -> Result<(), A::Error> {
-        let mut index = 0;
+        let mut index = 0usize;
         while let Some(value) = elements.next_element()? {
-            self.enter(itoa::Buffer::new().format::<usize>(index).as_bytes(), value)?;
+            self.enter(index.format_into(&mut NumBuffer::new()).as_bytes(), value)?;
             index += 1;
         }
         Ok(())

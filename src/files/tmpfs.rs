@@ -55,7 +55,7 @@ impl Guard {
     /// Fails if writing `len` more bytes to `file` would come too near the memory limit.
     pub(crate) fn admit(&mut self, file: &File, len: usize) -> io::Result<()> {
         let len = len as u64;
-        if self.is_elsewhere || ALLOWANCE.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(len)).is_ok() {
+        if self.is_elsewhere || ALLOWANCE.try_update(Relaxed, Relaxed, |left| left.checked_sub(len)).is_ok() {
             return Ok(());
         }
         // A device such as /dev/null has its name on a tmpfs.

@@ -1,6 +1,7 @@
 //! Hadoop's lines. LF, CRLF and a lone CR all end one, and each is cut into a key and a value at every stage. They are
 //! rewritten on their way in and out, so that the engine sees plain lines.
 
+use core::fmt::NumBuffer;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 
@@ -84,9 +85,9 @@ impl HadoopInputFormat {
             let line = if offset == 0 { without_bom(&rest[..len]) } else { &rest[..len] };
             // A file with nothing but a byte order mark has no line.
             if self.too_long.is_none_or(|too_long| end < too_long) && (end > len || !line.is_empty()) {
-                let mut digits = itoa::Buffer::new();
+                let mut digits = NumBuffer::new();
                 let (key, value) = match self.key_end.map(|byte| memchr::memchr(byte, line)) {
-                    None => (digits.format(offset).as_bytes(), line),
+                    None => (offset.format_into(&mut digits).as_bytes(), line),
                     Some(None) => (line, &[][..]),
                     Some(Some(at)) => (&line[..at], &line[at + 1..]),
                 };

@@ -54,7 +54,8 @@ impl Drop for Staging {
 
 impl Staging {
     pub(super) fn claim(settings: &Settings, lock: &JobLock, history: &History) -> Result<Self> {
-        let (output, extension) = (settings.output.path(), settings.job_spec.codec.map_or("", OutputCodec::extension));
+        let (output, extension) =
+            (settings.output.path(), settings.job_spec.codec.map_or_default(OutputCodec::extension));
         let parts = StagedParts::claim(output, &lock.job.id, extension)?;
         check_replaceable(output, settings.runtime.overwrites, history.commit_mark.is_some())?;
         let staging = Self { lock: lock.clone(), parts };

@@ -180,7 +180,7 @@ impl Script<'_> {
         let flags = format!("{partitioning}{commands}{}", self.resources());
         for (PlannedSplit { split, host, .. }, map) in std::mem::take(&mut self.splits).into_iter().zip(0..) {
             let output = if self.job_spec.map_only { self.part(map) } else { format!(r#"-o "$__work"/map-{map:05}"#) };
-            let place = host.map_or(String::new(), |host| format!("  # on {}", shown(&host)));
+            let place = host.map_or_default(|host| format!("  # on {}", shown(&host)));
             let task = TaskId::Map(map);
             self.task(task, 1, format!("{} --split {split} {flags} {output}{place}", stage_program(task)));
         }
@@ -205,8 +205,8 @@ impl Script<'_> {
 
     /// The flags for a part's file, whose extension chooses the codec.
     fn part(&self, number: u32) -> String {
-        let name = part_name(number, self.job_spec.codec.map_or("", OutputCodec::extension));
-        let level = self.job_spec.compress_level.map_or(String::new(), |level| format!(" --compress-level {level}"));
+        let name = part_name(number, self.job_spec.codec.map_or_default(OutputCodec::extension));
+        let level = self.job_spec.compress_level.map_or_default(|level| format!(" --compress-level {level}"));
         format!(r#"-o "$__parts"/{name}{level}"#)
     }
 
@@ -232,7 +232,7 @@ fn record_flags(InputFormat { rule, options, .. }: &InputFormat) -> String {
 
 /// The value is attached with `=`, since a command may start with a dash.
 fn flag(name: &str, command: &Option<ByteString>) -> String {
-    command.as_ref().map_or(String::new(), |command| format!(" --{name}={}", quoted(command)))
+    command.as_ref().map_or_default(|command| format!(" --{name}={}", quoted(command)))
 }
 
 /// Paths must be absolute, since stages run in directories of their own.

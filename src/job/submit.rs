@@ -97,7 +97,7 @@ impl Request {
                 return old_job.save(&old).map(|()| old_lock);
             }
             if is_committed && !self.runtime.overwrites {
-                let since = change.as_ref().map_or(String::new(), |change| format!(" ({change})"));
+                let since = change.as_ref().map_or_default(|change| format!(" ({change})"));
                 let ignorable =
                     change.filter(|change| change.can_be_ignored).map(|change| ByteString::new(change.path));
                 let (remedy, name, id) = (Remedy::OverwriteOrIgnore(ignorable), shown(&self.output), old_job.id);

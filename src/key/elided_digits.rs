@@ -4,6 +4,8 @@
 //! spelling, and the rest of the record. Any other record with the same value, such as `012`, is kept whole, after the
 //! mark [`BEFORE`] or [`AFTER`], which orders it as its bytes would.
 
+use core::fmt::NumBuffer;
+
 use super::numeric;
 use crate::memory::{Buffer, Padded};
 
@@ -24,8 +26,8 @@ pub(crate) fn encode(field: Padded, record: Padded, flip: u8, out: &mut Buffer) 
 #[inline(never)]
 fn compare_with_usual(key: Padded, record: Padded, flip: u8) -> (u8, usize) {
     let Some((is_negative, value)) = numeric::decode_integer(key, flip) else { return (AFTER, 0) };
-    let mut digits = itoa::Buffer::new();
-    let usual = digits.format(if is_negative { -(value as i64) } else { value as i64 }).as_bytes();
+    let mut digits = NumBuffer::new();
+    let usual = if is_negative { -(value as i64) } else { value as i64 }.format_into(&mut digits).as_bytes();
     match record.bytes() {
         _ if usual.len() > MOST_DIGITS => (AFTER, 0),
         bytes if bytes.starts_with(usual) => (usual.len() as u8, usual.len()),

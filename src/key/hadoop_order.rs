@@ -48,7 +48,7 @@ pub(crate) fn encode(fields: &KeyFields, key: Padded, out: &mut Buffer) {
 /// So `007` is less than `7`, and `5` than `5a`.
 fn encode_number(field: Padded, flip: u8, out: &mut Buffer) {
     let bytes = field.bytes();
-    let unsigned = bytes.strip_prefix(b"-").unwrap_or(bytes);
+    let unsigned = bytes.trim_prefix(b"-");
     let (integer, rest) = take_digits(unsigned, 10);
     let (fraction, _) = take_digits(rest.strip_prefix(b".").unwrap_or_default(), 10);
     let leading = integer.iter().copied().find(|&digit| digit != b'0');

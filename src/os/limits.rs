@@ -53,7 +53,7 @@ pub(crate) struct DescriptorPermit(());
 
 impl DescriptorPermit {
     pub(crate) fn take() -> Option<Self> {
-        AVAILABLE_DESCRIPTORS.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok().map(|_| Self(()))
+        AVAILABLE_DESCRIPTORS.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok().map(|_| Self(()))
     }
 }
 

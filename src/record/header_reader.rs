@@ -137,7 +137,7 @@ impl HeaderReader<'_, '_> {
     /// Passes Excel's first line `sep=;`, and returns its separator.
     fn declared_separator(&mut self, at: &mut usize) -> Result<Option<u8>> {
         let line = self.peek(*at + 8)?[*at..].split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-        let unquoted = line.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(line);
+        let unquoted = line.strip_circumfix(b"\"", b"\"").unwrap_or(line);
         let Some((&separator, _)) = unquoted.split_last().filter(|pair| pair.1.eq_ignore_ascii_case(b"sep=")) else {
             return Ok(None);
         };

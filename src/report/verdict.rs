@@ -112,7 +112,7 @@ fn explain(cause: Cause, timeline: &Timeline, account: &TimeAccount) -> Option<(
         Cause::Retries => {
             let tally = format!("{} failed and {} lost", count(SpanOutcome::Failed), count(SpanOutcome::Lost));
             let lost = timeline.hosts.iter().find(|host| !host.silences.is_empty());
-            let lost = lost.map_or(String::new(), |host| format!(", and {} went down", host.name));
+            let lost = lost.map_or_default(|host| format!(", and {} went down", host.name));
             (tally + &lost, "The failures and the hosts below say why.")
         }
         Cause::Copying => (

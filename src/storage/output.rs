@@ -56,9 +56,8 @@ pub(crate) enum Existing {
 
 impl Existing {
     pub(crate) fn at(output: &Path) -> Self {
-        let name_of_file = |path: &PathBuf| {
-            Some(path.file_name()?.to_str()?.to_owned()).filter(|_| path.is_file() && !path.is_symlink())
-        };
+        let name_of_file =
+            |path: &PathBuf| (path.is_file() && !path.is_symlink()).then_some(path.file_name()?.to_str()?.to_owned());
         match replace::entries(output) {
             _ if fs::symlink_metadata(output).is_err() => Self::Nothing,
             // A container is given its output as a mounted directory, which has to exist.

@@ -23,7 +23,7 @@ fn random_rows(random: &mut Rng, count: usize) -> Vec<(String, Option<i32>, Stri
         )
     };
     let row = |id| {
-        let ((written, text), number) = (cell(random), Some(random.i32(-20..20)).filter(|_| random.u8(..9) > 0));
+        let ((written, text), number) = (cell(random), (random.u8(..9) > 0).then_some(random.i32(-20..20)));
         let amount = number.map_or(String::new(), |number| number.to_string());
         (text, number, format!("{},{written},{amount},x{id}", cell(random).0))
     };

@@ -287,7 +287,7 @@ fn write_report(job: &JobDir, path: Option<&Path>, json: bool) -> Result<()> {
 fn print_logs(job: &JobDir, task: Option<TaskId>, json: bool, stdout: &mut Output) -> Result<()> {
     let is_terminal = std::io::stdout().is_terminal();
     for (attempt, log) in status::logs(job, task)? {
-        for line in log.strip_suffix(b"\n").unwrap_or(&log).split(|&byte| byte == b'\n') {
+        for line in log.trim_suffix(b"\n").split(|&byte| byte == b'\n') {
             let escaped = Printable(line).to_string();
             match json {
                 true => write_line(stdout, to_json(&json!({"attempt": attempt.to_string(), "line": escaped})))?,

@@ -134,7 +134,7 @@ impl Allocation {
             let words = excerpt(output.stderr.trim_ascii());
             bail!("scontrol cannot describe Slurm job {} ({words}); check that it is still running", self.id());
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        Ok(String::from_utf8_lossy_owned(output.stdout))
     }
 }
 

@@ -40,7 +40,7 @@ impl Codec {
         let start = raw.peek(SIGNATURE_LEN)?;
         Ok(match (Self::recognise(start), Self::of_extension(path.as_os_str().to_ascii_lowercase().as_ref()), start) {
             // Only zstd and LZ4 have skippable frames, and zstd's decoder reports whatever else follows one.
-            (codec, ..) if has_skipped && codec != Some(Self::Lz4) => Some(Self::Zstd).filter(|_| !start.is_empty()),
+            (codec, ..) if has_skipped && codec != Some(Self::Lz4) => (!start.is_empty()).then_some(Self::Zstd),
             (Some(codec), ..) => Some(codec),
             // A zlib header names deflate and is a multiple of 31. Hadoop's first block is shorter than 16 MiB.
             (_, Some(Self::Zlib), &[0x78, flags, ..]) if u16::from_be_bytes([0x78, flags]).is_multiple_of(31) => {

@@ -25,7 +25,7 @@ impl Resolver<'_> {
                 Some(row) if row <= full => self.doubt_rows_above(sample, row),
                 Some(row) if self.input_format.known_names().is_none() => {
                     let lacking = self.wanted(sample).find(|name| places_of(name, &sample.rows[full].cells).is_empty());
-                    self.doubt_name(sample, lacking.map_or("", String::as_str), full, row)
+                    self.doubt_name(sample, lacking.map_or_default(String::as_str), full, row)
                 }
                 // The caller reports which of the wanted names this row lacks.
                 _ => Ok(sample.header_at(full)),

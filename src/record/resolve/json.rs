@@ -31,7 +31,7 @@ fn paths_in(record: &[u8]) -> Vec<String> {
         members.iter().flat_map(|(key, value)| paths(format!("{name}{dot}{key}"), value)).collect()
     }
     let record = mask_non_finite(&record[..record.len().min(1 << 20)]);
-    serde_json::from_slice(&record).map_or(Vec::new(), |record| paths(String::new(), &record))
+    serde_json::from_slice(&record).map_or_default(|record| paths(String::new(), &record))
 }
 
 /// A copy of `json` in which Python's `NaN` and `Infinity`, which JSON lacks, are numbers of the same length.

@@ -101,7 +101,7 @@ impl SampleRow {
     }
 
     fn cell(&self, place: usize) -> &str {
-        self.cells.get(place).map_or("", |cell| cell.trim())
+        self.cells.get(place).map_or_default(|cell| cell.trim())
     }
 }
 

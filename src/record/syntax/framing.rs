@@ -106,7 +106,7 @@ impl Scanner {
         multiversion!({
             let mut last = None;
             for (block, after) in bytes.chunks(scan::WIDTH).zip((1..).step_by(scan::WIDTH)) {
-                last = self.terminators(block).checked_ilog2().map(|place| after + place as usize).or(last);
+                last = self.terminators(block).highest_one().map(|place| after + place as usize).or(last);
             }
             last
         })

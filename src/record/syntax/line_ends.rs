@@ -82,7 +82,7 @@ impl ByteSink for NewlineToCr<'_> {
         let (mut out, mut start) = (Vec::with_capacity(records.len()), 0);
         for end in self.1.ends(records) {
             let row = &records[std::mem::replace(&mut start, end)..end - 1];
-            out.extend(row.strip_suffix(b"\r").unwrap_or(row));
+            out.extend(row.trim_suffix(b"\r"));
             out.push(b'\r');
         }
         out.extend(&records[start..]);

@@ -51,7 +51,7 @@ impl Row {
     /// Splits `row`, which may have its newline, and gives the text of every cell. Bytes that are not UTF-8 become
     /// `\xNN`, so that different words in another encoding stay different.
     pub(crate) fn texts(&mut self, row: &[u8]) -> Vec<String> {
-        let (row, mut text) = (Buffer::from(row.strip_suffix(b"\n").unwrap_or(row)), Buffer::default());
+        let (row, mut text) = (Buffer::from(row.trim_suffix(b"\n")), Buffer::default());
         self.split(row.padded());
         let text_of = |place| {
             text.clear();

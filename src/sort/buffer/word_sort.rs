@@ -47,7 +47,7 @@ impl WordSort {
     fn count(&mut self, items: &mut [SortItem]) {
         let (least, most) =
             items.iter().fold((u64::MAX, 0), |(least, most), item| (item.word.min(least), item.word.max(most)));
-        let Some(top_bit) = (most - least).checked_ilog2() else { return };
+        let Some(top_bit) = (most - least).highest_one() else { return };
         let shift = top_bit.saturating_sub(items.len().ilog2() + 1);
         let bucket = |item: &SortItem| ((item.word - least) >> shift) as usize;
         self.counts.clear();

@@ -406,7 +406,7 @@ impl World {
                 shuffle.insert(ShuffleState::new(host, self.scenario.maps, FETCHERS, vec!["0".into(), "1".into()]));
             disk.keys().for_each(|&attempt| _ = new.step(ShuffleEvent::Stored(attempt, to_json(&attempt).into())));
         }
-        for action in shuffle.as_mut().map_or(Vec::new(), |shuffle| shuffle.step(event)) {
+        for action in shuffle.as_mut().map_or_default(|shuffle| shuffle.step(event)) {
             match action {
                 ShuffleAction::Order(fetcher, FetcherOrder::Fetch(request)) => {
                     // A partition takes about 15 s at most, since a new tasktracker has to fetch all of it again.
