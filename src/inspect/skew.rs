@@ -63,7 +63,7 @@ struct HeavyKey {
 impl Skew {
     /// Partitions are weighed by the indexes. Finding the `top` keys takes a merge, unless that is 0.
     pub(crate) fn of(set: &SpillSet, top: usize, resources: &Resources) -> Result<Self> {
-        let covered = if set.has_unfetched() { (0..set.spec().partitions).collect() } else { set.fetched_partitions() };
+        let covered = set.covered_partitions();
         let mut loads: BTreeMap<_, _> = covered.into_iter().map(|partition| (partition, Volume::default())).collect();
         let mut total = Volume::default();
         for row in set.spills().iter().flat_map(|spill| spill.partitions()) {

@@ -134,10 +134,21 @@ impl SpillSet {
         self.0.iter().any(|spill| spill.description.only_partition.is_none())
     }
 
+    /// The partitions that some spill covers, in order.
+    pub(crate) fn covered_partitions(&self) -> Vec<u32> {
+        if self.has_unfetched() { (0..self.spec().partitions).collect() } else { self.fetched_partitions() }
+    }
+
     /// The map output that the spills hold for `partition`. Without one, only spills that cover all partitions count.
-    pub(crate) fn provenances(&self, partition: Option<u32>) -> ProvenanceSet<'_> {
+    /// Fails if they must be merged in input order, and have none.
+    pub(crate) fn provenances(&self, partition: Option<u32>) -> Result<ProvenanceSet<'_>> {
         let spills = self.0.iter().filter(|spill| [None, partition].contains(&spill.description.only_partition));
-        ProvenanceSet::new(spills.flat_map(|spill| spill.description.holds.iter().map(|held| (held, &*spill.name))))
+        let named = spills.flat_map(|spill| spill.description.holds.iter().map(|held| (held, &*spill.name)));
+        let provenances = ProvenanceSet::new(named);
+        if self.spec().ties == Ties::InputOrder {
+            provenances.refuse_mixed_plans()?;
+        }
+        Ok(provenances)
     }
 
     /// Checks that the spills hold each map's output once, for `partition` or for all that they hold. If they may be
@@ -147,10 +158,7 @@ impl SpillSet {
         // Partitions that nothing was fetched for all have the same spills, so one check serves them.
         let has_others = partition.is_none() && self.has_unfetched() && fetched.len() < self.spec().partitions as usize;
         for partition in fetched.into_iter().map(Some).chain(has_others.then_some(None)) {
-            let provenances = self.provenances(partition);
-            if self.spec().ties == Ties::InputOrder {
-                provenances.refuse_mixed_plans()?;
-            }
+            let provenances = self.provenances(partition)?;
             if !partial {
                 provenances.refuse_duplicates(Remedy::DropDuplicateOrPartial)?;
                 provenances.refuse_gaps()?;

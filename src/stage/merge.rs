@@ -6,7 +6,6 @@ use super::combine;
 use super::command::StageCommand;
 use crate::error::{Remedy, Result, bail};
 use crate::sort::{Resources, SortEnv, Sorted};
-use crate::spec::Ties;
 use crate::spill::{Description, Spill, SpillFiles, SpillSet, dir};
 
 /// `output` is the new spill's name, or `-` for standard output.
@@ -31,11 +30,8 @@ pub(crate) fn run(
         (None, &[only]) if !set.has_unfetched() || set.spec().partitions == 1 => Some(only),
         _ => bail!(Remedy::ChoosePartition => "these spills do not all hold the same partitions"),
     };
-    let provenances = set.provenances(only_partition);
+    let provenances = set.provenances(only_partition)?;
     provenances.refuse_duplicates(Remedy::DropDuplicate)?;
-    if set.spec().ties == Ties::InputOrder {
-        provenances.refuse_mixed_plans()?;
-    }
     let description =
         Description { spec: set.spec().clone(), only_partition, holds: provenances.iter().cloned().collect() };
     let segments = set.segments(only_partition)?;

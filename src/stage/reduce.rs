@@ -22,15 +22,13 @@ pub(crate) struct ReduceTask {
 
 pub(crate) fn run(task: &ReduceTask, resources: &Resources, sink: &mut dyn ByteSink) -> Result<()> {
     let mut set = SpillSet::open(&task.spills, &resources.scratch)?;
-    let fetched = match task.partition {
+    let partitions = match task.partition {
         Some(partition) => set.narrow(partition).map(|()| vec![partition])?,
-        None => set.fetched_partitions(),
+        None => set.covered_partitions(),
     };
-    let takes_all = task.partition.is_none() && set.has_unfetched();
     set.check_provenance(task.partition, task.partial)?;
 
     let env = SortEnv::new(set.spec(), resources);
-    let partitions = if takes_all { (0..set.spec().partitions).collect() } else { fetched };
     let reduce = |partition, sink: &mut dyn ByteSink| {
         reduce_partition(env, partition, set.segments(Some(partition))?, task.reducer.as_ref(), sink)
     };
@@ -41,7 +39,7 @@ pub(crate) fn run(task: &ReduceTask, resources: &Resources, sink: &mut dyn ByteS
     }
     sink.write(set.spec().header_of_part(partitions[0]))?;
     restoring_line_ends(set.spec(), sink, |sink| {
-        if takes_all {
+        if task.partition.is_none() && set.has_unfetched() {
             Sorted::of_segments(env, set.segments(None)?).write(OutputFormat::Records, sink)
         } else {
             partitions.iter().try_for_each(|&partition| reduce(partition, sink))

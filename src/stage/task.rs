@@ -233,7 +233,7 @@ impl Task {
         let records = set.spills().iter().map(|spill| spill.totals().records).sum();
         resources.counters.tally(counter::SHUFFLE_RECORDS, records);
         resources.counters.tally(counter::SHUFFLE_BYTES, set.spills().iter().map(|spill| spill.file_sizes().0).sum());
-        let (has_key_fields, fields_seen) = set.provenances(None).records_and_fields().1.stored();
+        let (has_key_fields, fields_seen) = set.provenances(None)?.records_and_fields().1.stored();
         let digest = records << 32 ^ u64::from(checksum);
         Ok(TaskResult { digest, has_key_fields, fields_seen, ..TaskResult::default() })
     }
