@@ -7,18 +7,7 @@ use crate::text::quoted;
 
 /// The whole message for a user: the location, the cause and the remedy.
 pub(super) fn explain(error: &Error) -> String {
-    match error.remedy() {
-        // Here the cause itself is best said in terms of flags.
-        Some(remedy @ Remedy::UseOnePlan(first, second)) => {
-            format!("-s and -u keep input order, but {first} and {second} have none between them; {}", advice(remedy))
-        }
-        Some(remedy @ Remedy::OtherEscape) => format!("--escape is the table's separator; {}", advice(remedy)),
-        Some(remedy @ Remedy::RenameGivenFile(name)) => {
-            format!("two --file arguments are both called {name}; {}", advice(remedy))
-        }
-        Some(remedy) => format!("{error}; {}", advice(remedy)),
-        None => error.to_string(),
-    }
+    error.remedy().map_or_else(|| error.to_string(), |remedy| format!("{error}; {}", advice(remedy)))
 }
 
 /// A last sentence for a message, with the command that continues `job` although the file `changed` has changed.
@@ -53,7 +42,7 @@ fn advice(remedy: &Remedy) -> String {
         FixQuotes { .. } => {
             "write a quote within quotes twice, or give --no-quotes if a quote is an ordinary character"
         }
-        OtherEscape => "give it the character that stands before one in a value",
+        OtherEscape => "give --escape the character that stands before one in a value",
         RemoveLastEscape => "remove it, or check --escape",
         ChooseQuoting => {
             "give --quotes if quoted cells may hold those, or --no-quotes if a quote is an ordinary character"
@@ -126,7 +115,7 @@ fn advice(remedy: &Remedy) -> String {
         RerunMapOrPartial => "run that map again, or give --partial",
         GiveAllMapsOrPartial => "give the output of every map, or --partial",
         GiveAllPiecesOrPartial(spill) => &format!("give all the spills that were made with {spill}, or --partial"),
-        UseOnePlan(..) => "make their splits with one mr-split, or give all the files to one mr-map-spill",
+        UseOnePlan => "for -s and -u, make their splits with one mr-split, or give all the files to one mr-map-spill",
         BorrowHeader => "name a spill of the same job with --like",
         BorrowOtherHeader => "give --like another spill of the same job",
         OmitBlockNumber => "leave out --block",
@@ -181,7 +170,7 @@ fn advice(remedy: &Remedy) -> String {
             let name = path.path().file_name().unwrap_or_default();
             &format!("give --file {}, and call it ./{}", shown(path), shown(name))
         }
-        RenameGivenFile(_) => "rename one",
+        RenameGivenFile => "give --file one of them under another name",
         GiveStateDir => "give --state DIR",
         OtherStateDir(None) => "give --state another folder",
         OtherStateDir(Some(first)) => &format!("{}; {}", advice(first), advice(&OtherStateDir(None))),

@@ -72,7 +72,7 @@ pub(crate) enum Remedy {
     RerunMapOrPartial,
     GiveAllMapsOrPartial,
     GiveAllPiecesOrPartial(String),
-    UseOnePlan(String, String),
+    UseOnePlan,
     BorrowHeader,
     BorrowOtherHeader,
     OmitBlockNumber,
@@ -117,7 +117,7 @@ pub(crate) enum Remedy {
     SaveForDryRun,
     ShipHiddenFile(ByteString),
     ShipAndRename(ByteString),
-    RenameGivenFile(String),
+    RenameGivenFile,
     GiveStateDir,
     // Holds the remedy for the failure itself, which comes first.
     OtherStateDir(Option<Box<Remedy>>),

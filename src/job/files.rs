@@ -34,8 +34,7 @@ pub(super) fn gather<'a>(
             if entry.file_type().is_file()
                 && files.insert(name, entry.path().to_owned()).is_some_and(|other| other != entry.path())
             {
-                let name = shown(top).to_string();
-                bail!(Remedy::RenameGivenFile(name.clone()) => "two of the job's files are called {name}");
+                bail!(Remedy::RenameGivenFile => "two of the job's files are called {}", shown(top));
             }
         }
     }

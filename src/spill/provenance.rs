@@ -132,7 +132,7 @@ impl<'a> ProvenanceSet<'a> {
     /// Fails if the splits come from several plans, since there is then no input order between them.
     pub(super) fn refuse_mixed_plans(&self) -> Result<()> {
         let Some(&[(_, a), (_, b)]) = self.0.array_windows().find(|[a, b]| a.0.plan != b.0.plan) else { return Ok(()) };
-        refuse(format!("{a} and {b} have no input order between them"), Remedy::UseOnePlan(a.into(), b.into()))
+        refuse(format!("{a} and {b} have no input order between them"), Remedy::UseOnePlan)
     }
 }
 

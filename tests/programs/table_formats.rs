@@ -129,7 +129,7 @@ fn a_row_is_never_torn_apart() {
         ("--tsv --by a", "a\tb\n1\t\"x\n2\ty\"\n", &["in:2:", "--quotes", "--no-quotes"]),
         ("--csv --by b", "a,b\n2,\"the \\\"big\\\", one\"\n", &["in:2:", "--escape"]),
         ("--csv --by b", "a,b\n1,x\n2,x\\,y\n", &["in:3:", "--escape"]),
-        ("--csv --escape ,", "a,b\n1,x\n", &["--escape is the table's separator"]),
+        ("--csv --escape ,", "a,b\n1,x\n", &["is the table's separator; give --escape"]),
         ("--tsv --header=0 -k3,3", "2\tz\\\ta\tx\n1\tc\ty\n", &["in:1:", "--escape"]),
         ("--tsv --by a", "a\tb\n1\tplain\n2\ttwo\\\nlines\n3\tlast\n", &["in:4:", "--escape"]),
     ]);
