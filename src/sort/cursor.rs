@@ -25,6 +25,8 @@ pub struct Cursor<'a> {
     text: Buffer,
     tag: Option<u32>,
     copies_left: u64,
+    /// Where an aggregate's row is made. It is kept for its memory.
+    row: Vec<u8>,
 }
 
 /// One record of the result.
@@ -46,8 +48,8 @@ struct Extent {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(env: SortEnv<'a>, merged: ChannelReader) -> Self {
-        let (buffer, text) = Default::default();
-        Self { env, merged, buffer, latest: 0, next: 0, group: None, text, tag: None, copies_left: 0 }
+        let (buffer, text, row) = Default::default();
+        Self { env, merged, buffer, latest: 0, next: 0, group: None, text, tag: None, copies_left: 0, row }
     }
 
     /// The next record, or none at the end.
@@ -67,7 +69,8 @@ impl<'a> Cursor<'a> {
         let has_keys = !self.env.spec.keys.is_empty();
         let prefix_len = |entry: Entry| has_keys.then_some(entry.group_prefix_len);
         if self.group.is_none() && self.latest < self.next {
-            self.group = Some(Extent { prefix_len: prefix_len(self.entry_at(self.latest).0), is_at_start: false });
+            self.group =
+                Some(Extent { prefix_len: prefix_len(entry_at(&self.buffer, self.latest).0), is_at_start: false });
         }
         self.next_group_by(prefix_len)
     }
@@ -81,7 +84,8 @@ impl<'a> Cursor<'a> {
         (self.group, self.copies_left) = (None, 0);
         self.text.clear();
         if self.load_next()? {
-            self.group = Some(Extent { prefix_len: prefix_len(self.entry_at(self.next).0), is_at_start: true });
+            self.group =
+                Some(Extent { prefix_len: prefix_len(entry_at(&self.buffer, self.next).0), is_at_start: true });
         }
         Ok(self.group.is_some().then_some(Group(self)))
     }
@@ -92,20 +96,19 @@ impl<'a> Cursor<'a> {
         if !self.load_next()? {
             return Ok(None);
         }
-        let (entry, mut lcp) = self.entry_at(self.next);
+        let (entry, mut lcp) = entry_at(&self.buffer, self.next);
         // The thread that merged a range did not know the key before that range.
         if lcp == 0 && self.latest < self.next {
-            lcp = self.entry_at(self.latest).0.key.lcp_with(entry.key, 0);
+            lcp = entry_at(&self.buffer, self.latest).0.key.lcp_with(entry.key, 0);
         }
-        let key_len = entry.key.len();
         if let Some(group) = &mut self.group
             && !std::mem::take(&mut group.is_at_start)
-            && lcp < group.prefix_len.unwrap_or(key_len)
+            && lcp < group.prefix_len.unwrap_or(entry.key.len())
         {
             return Ok(None);
         }
         (self.latest, self.next) = (self.next, self.end_of(self.next));
-        Ok(Some((self.entry_at(self.latest).0, lcp)))
+        Ok(Some((entry, lcp)))
     }
 
     /// The next few entries, without moving past them.
@@ -115,7 +118,7 @@ impl<'a> Cursor<'a> {
         let end = self.buffer.len().min(self.end_of(self.next).max(self.next + LOOK_AHEAD));
         let cursor = &*self;
         let starts = std::iter::successors(Some(self.next), move |&at| (at < end).then(|| cursor.end_of(at)));
-        Ok(starts.take_while(move |&at| at < end && cursor.end_of(at) <= end).map(|at| cursor.entry_at(at).0))
+        Ok(starts.take_while(move |&at| at < end && cursor.end_of(at) <= end).map(|at| entry_at(&cursor.buffer, at).0))
     }
 
     /// Reads until all of the next entry is in the buffer. Returns false at the end.
@@ -144,21 +147,14 @@ impl<'a> Cursor<'a> {
         at + ENTRY_HEADER_LEN + u32::from_ne_bytes(self.buffer.padded().load(at)) as usize
     }
 
-    #[inline(always)]
-    fn entry_at(&self, at: usize) -> (Entry<'_>, usize) {
-        let [_, key_len, lcp]: [u32; 3] = bytemuck::cast(self.buffer.padded().load::<ENTRY_HEADER_LEN>(at));
-        (Entry::unpack(self.buffer.padded().skip(at + ENTRY_HEADER_LEN), key_len as usize), lcp as usize)
-    }
-
     fn record_in_group(&mut self) -> Result<Option<Record<'_>>> {
         if self.copies_left == 0 {
-            let (layout, mut text) = (self.env.layout, std::mem::take(&mut self.text));
-            text.clear();
-            if let Some((entry, _)) = self.next_entry()? {
-                layout.render(entry, &mut text);
+            self.text.clear();
+            if self.next_entry()?.is_some() {
+                let (layout, entry) = (self.env.layout, entry_at(&self.buffer, self.latest).0);
+                layout.render(entry, &mut self.text);
                 (self.tag, self.copies_left) = (layout.source_tag(entry), 1 + layout.further_copies(entry));
             }
-            self.text = text;
         }
         self.copies_left = self.copies_left.saturating_sub(1);
         Ok(self.latest_record())
@@ -166,15 +162,25 @@ impl<'a> Cursor<'a> {
 
     /// Makes the row of an aggregate from the rest of the group, which is its state and then its distinct values.
     fn render_row(&mut self) -> Result<Option<Record<'_>>> {
-        let (env, mut row) = (self.env, Vec::new());
+        let (env, mut row) = (self.env, std::mem::take(&mut self.row));
+        row.clear();
         Group(self).write(&env, OutputFormat::Records, &mut row, |_, _| Ok(()))?;
-        self.text = Buffer::from(&row[..]);
+        self.text.clear();
+        self.text.extend(&row);
+        self.row = row;
         Ok(self.latest_record())
     }
 
     fn latest_record(&self) -> Option<Record<'_>> {
         self.text.split_last().map(|(_, bytes)| Record { bytes, tag: self.tag })
     }
+}
+
+/// The entry that starts at `at`, and its LCP.
+#[inline(always)]
+fn entry_at(buffer: &Buffer, at: usize) -> (Entry<'_>, usize) {
+    let [_, key_len, lcp]: [u32; 3] = bytemuck::cast(buffer.padded().load::<ENTRY_HEADER_LEN>(at));
+    (Entry::unpack(buffer.padded().skip(at + ENTRY_HEADER_LEN), key_len as usize), lcp as usize)
 }
 
 /// Consecutive records whose keys are equal. They are read one at a time, so a group of any size takes no memory.

@@ -3,9 +3,9 @@
 use super::buffer::SortedBuffer;
 use super::cursor::Cursor;
 use super::env::{Resources, SortEnv};
-use super::merge::{TextMerge, merge_runs, spill_in_parallel};
+use super::merge::{TextMerge, merge_runs, spill_in_parallel, write_buffer};
 use super::options::InputTally;
-use super::output::{OutputFormat, write_entries_to};
+use super::output::OutputFormat;
 use crate::error::{Error, ErrorKind, Result};
 use crate::spill::{Segment, SpillSet};
 use crate::stream::{ByteSink, connect};
@@ -41,7 +41,6 @@ impl<'a> Sorted<'a> {
     }
 
     pub(super) fn of_buffer(env: SortEnv<'a>, buffer: &'a SortedBuffer) -> Self {
-        env.counters.runs_spilled.add(1);
         Self::of_runs(env, Runs::One(buffer))
     }
 
@@ -70,23 +69,20 @@ impl<'a> Sorted<'a> {
     pub(crate) fn write(self, format: OutputFormat, sink: &mut dyn ByteSink) -> Result<()> {
         let env = self.env;
         match self.runs {
-            Runs::One(buffer) => write_entries_to(&env, buffer.entries(env.layout), format, sink),
+            Runs::One(buffer) => write_buffer(&env, buffer, format, sink),
             Runs::Many { stored, buffers } => merge_runs(env, stored, buffers, format, sink),
             Runs::Text(text) => text.write(format, sink),
         }
     }
 
-    /// How many times [`Self::spill_all`] will call its function. Even no records at all make one run.
-    pub(crate) fn runs_in_memory(&self) -> usize {
-        if let Runs::Many { buffers, .. } = &self.runs { buffers.len().max(1) } else { 1 }
-    }
-
-    /// Gives each run that is still in memory to `spill`, unmerged.
-    pub(crate) fn spill_all(self, spill: SpillRun) -> Result<()> {
-        let Runs::Many { mut buffers, .. } = self.runs else { return spill(self) };
+    /// Spills each run that a sorter has left in memory, unmerged. `start` is told how many there are, and returns the
+    /// function that takes them. Even no records at all make one run.
+    pub(crate) fn spill_all<F: Fn(Sorted) -> Result<()> + Sync>(self, start: impl FnOnce(usize) -> F) -> Result<()> {
+        let Runs::Many { mut buffers, .. } = self.runs else { unreachable!("a sorter leaves its runs in buffers") };
         if buffers.is_empty() {
             buffers.push(SortedBuffer::empty()?);
         }
+        let spill = start(buffers.len());
         spill_in_parallel(&self.env.budget, buffers, |buffer| spill(Sorted::of_buffer(self.env, buffer)))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::buffer::SortedBuffer;
 use super::env::{Resources, SortEnv};
 use super::ingest::{BufferPool, Ingest};
-use super::merge::{TextRun, merge_text, spill_to_scratch};
+use super::merge::{TextInputs, TextRun, merge_text, spill_to_scratch};
 use super::options::{InputTally, SortOptions};
 use super::sorted::{Runs, Sorted, SpillRun};
 use crate::error::{Error, Result, excerpt};
@@ -136,8 +136,10 @@ impl<'a> Sorter<'a> {
         if !env.spec.keys.is_empty() {
             env.layout = env.layout.with_record_in_payload();
         }
-        let (text, stored) = merge_text(env, self.options, sources)?;
-        Ok(text.map_or_else(|| Sorted::of_segments(env, stored), |text| Sorted::of_runs(env, Runs::Text(text))))
+        Ok(match merge_text(env, self.options, sources)? {
+            TextInputs::Open(text) => Sorted::of_runs(env, Runs::Text(text)),
+            TextInputs::Merged(stored) => Sorted::of_segments(env, stored),
+        })
     }
 
     /// Fails with [`crate::ErrorKind::Negative`] at the first record of `source` that is out of order.

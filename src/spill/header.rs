@@ -62,7 +62,8 @@ fn parse_spec(json: &RawValue) -> Result<Spec, String> {
         return Ok(spec.clone());
     }
     let spec: Spec = serde_json::from_str(json.get()).map_err(|why| why.to_string())?;
-    spec.validate().map_err(|why| why.to_string())?;
+    // The error's remedy is for someone who is typing flags. An invalid stored spec is damage, which has its own.
+    spec.validate().map_err(|why| why.cause().to_owned())?;
     Ok(latest.insert((hash, spec)).1.clone())
 }
 

@@ -66,8 +66,11 @@ impl<'a> Map<'a> {
         };
         let spill_early = |run: Sorted| spill(run, None);
         let (sorted, checksum) = self.sort(Sorter::with_options(self.env, self.options).spilling_with(&spill_early))?;
-        let outcome = self.outcome(sorted.tally, dir.count() + sorted.runs_in_memory() as u32);
-        sorted.spill_all(&|run| spill(run, Some(outcome)))?;
+        let tally = sorted.tally;
+        sorted.spill_all(|runs| {
+            let outcome = self.outcome(tally, dir.count() + runs as u32);
+            move |run: Sorted| spill(run, Some(outcome))
+        })?;
         dir.publish().map(|()| checksum)
     }
 

@@ -69,11 +69,20 @@ pub(crate) fn spill_in_parallel(
     on_threads(threads, || std::iter::from_fn(|| lock(&buffers).pop()).try_for_each(|buffer| spill(&buffer)))
 }
 
+/// Writes a buffer that is leaving memory, whether for scratch or for a map's spill.
+pub(crate) fn write_buffer(
+    env: &SortEnv,
+    run: &SortedBuffer,
+    format: OutputFormat,
+    sink: &mut dyn ByteSink,
+) -> Result<()> {
+    env.counters.runs_spilled.add(1);
+    write_entries_to(env, run.entries(env.layout), format, sink)
+}
+
 /// Writes `buffer` to scratch on this thread, and adds it to `runs`.
 pub(crate) fn spill_to_scratch(mut env: SortEnv, buffer: &SortedBuffer, runs: &Mutex<Vec<Segment>>) -> Result<()> {
-    env.counters.runs_spilled.add(1);
-    let entries = buffer.entries(env.layout);
-    let run = write_run(&env, |format, writer| write_entries_to(&env, entries, format, writer))?;
+    let run = write_run(&env, |format, writer| write_buffer(&env, buffer, format, writer))?;
     let mut runs = lock(runs);
     runs.push(run);
     if runs.len() >= MOST_RUNS {

@@ -10,5 +10,5 @@ mod plan;
 mod ranges;
 mod text;
 
-pub(super) use cascade::{merge_runs, spill_in_parallel, spill_to_scratch};
-pub(super) use text::{TextMerge, TextRun, merge_text};
+pub(super) use cascade::{merge_runs, spill_in_parallel, spill_to_scratch, write_buffer};
+pub(super) use text::{TextInputs, TextMerge, TextRun, merge_text};

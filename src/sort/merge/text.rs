@@ -176,12 +176,17 @@ impl TextMerge<'_> {
     }
 }
 
-/// Opens all of `sources` if memory and descriptors allow. Otherwise merges them in groups, and returns those runs.
+pub(crate) enum TextInputs<'a> {
+    Open(TextMerge<'a>),
+    /// Memory or descriptors did not allow all to be open at once, so they were merged in groups into these runs.
+    Merged(Vec<Segment>),
+}
+
 pub(crate) fn merge_text<'a>(
     env: SortEnv<'a>,
     options: SortOptions<'a>,
     sources: impl ExactSizeIterator<Item = Result<Source<'a>>>,
-) -> Result<(Option<TextMerge<'a>>, Vec<Segment>)> {
+) -> Result<TextInputs<'a>> {
     let (budget, count) = (env.budget, sources.len());
     let (memory, batch_size) = (budget.merge_memory(0), leaf_batch_size(budget.batch_size(), count));
     // An input takes two batches with their slots, and a chunk of at least that size again.
@@ -201,10 +206,10 @@ pub(crate) fn merge_text<'a>(
             }
         }
         if group.runs.len() == count {
-            return Ok((Some(group), stored));
+            return Ok(TextInputs::Open(group));
         }
         stored.push(write_run(&env, |format, writer| group.merge(format, writer))?);
         group.runs.iter().for_each(|run| run.add_to(&mut tally));
     }
-    options.check_keys(env.spec, tally).map(|()| (None, stored))
+    options.check_keys(env.spec, tally).map(|()| TextInputs::Merged(stored))
 }
