@@ -125,7 +125,7 @@ impl fmt::Display for JobStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
         if self.sampling {
-            f.write_str("\n  the input is being sampled for --total-order")?;
+            f.write_str("\n  the input is being sampled for a total order")?;
         }
         for DamageRecord { host, what } in &self.damage {
             write!(f, "\n  on {host}, {}", Printable(what.as_bytes()))?;

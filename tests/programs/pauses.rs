@@ -43,7 +43,7 @@ fn sampling_is_shown_and_obeys_the_task_timeout() {
     sandbox.ok("mr-jobtracker status $(cat id) | grep running; mr-jobtracker kill $(cat id)");
 
     let failure = sandbox.ok(&format!("not mr-jobtracker run --resume {job} --task-timeout 0.5 2>&1"));
-    assert!(failure.contains("sampling for --total-order: it gave no sign of life") && failure.contains("| stuck"));
+    assert!(failure.contains("sampling for a total order: it gave no sign of life") && failure.contains("| stuck"));
     sandbox.same(
         "touch go; mr-jobtracker resume -q $(cat id); test -s out/part-00000 -a -s out/part-00001; cat out/*",
         "seq 0 999",

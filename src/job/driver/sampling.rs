@@ -55,7 +55,7 @@ pub(super) fn choose_split_points(run: &mut RunContext, settings: &Settings, gra
         let is_input_bad = error.kind() == ErrorKind::BadInput;
         if tries_left == 0 || (is_last_try && is_input_bad) {
             let (why, last_lines) = (run.explain_failure(settings, &error), last_lines(&outcome.log));
-            return Err(Error::negative(format!("{} failed: sampling for --total-order: {why}{last_lines}", job.id)));
+            return Err(Error::negative(format!("{} failed: sampling for a total order: {why}{last_lines}", job.id)));
         }
         has_met_bad_input |= is_input_bad;
     }
