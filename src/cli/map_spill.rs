@@ -102,7 +102,7 @@ fn inputs(arguments: Vec<PathBuf>) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for input in Input::from_arguments(arguments) {
         match input {
-            Input::File(path) if path.is_dir() => {
+            Input::File(path) if storage::is_dir(&path) => {
                 inputs.extend(storage::list(&[path], Default::default())?.files.into_iter().map(Input::File))
             }
             input => inputs.push(input),

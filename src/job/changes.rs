@@ -8,6 +8,7 @@ use super::named_file::NamedFile;
 use super::{JobDir, Settings, mentions};
 use crate::cluster::{Freshness, JobFile, PlannedRange};
 use crate::error::{Error, Remedy, shown};
+use crate::storage;
 use crate::stream::Checksum;
 use crate::text::ByteString;
 
@@ -16,7 +17,7 @@ use crate::text::ByteString;
 pub(crate) struct Ignored(Vec<PathBuf>);
 
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.to_owned())
+    storage::real_path(path).unwrap_or(path.to_owned())
 }
 
 impl Ignored {

@@ -2,7 +2,7 @@
 //!
 //! All that touches records is left to the stages. The script only gives each a directory and variables, and takes the
 //! programs, variables and file modes from the task runner. Its own variables start with `__`, so that they replace
-//! none that a command expects.
+//! none that a command expects. Its paths are absolute, since stages run in directories of their own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -14,7 +14,7 @@ use super::inputs::Inputs;
 use super::{Cluster, Notify, Request, files};
 use crate::cluster::attempt::{job_file_mode, program, stage_program, task_variables};
 use crate::cluster::{AttemptId, PlannedSplit, TaskId};
-use crate::error::{Context, Remedy, Result, bail, shown};
+use crate::error::{Remedy, Result, bail, shown};
 use crate::files::{scratch, staged};
 use crate::os::Memory;
 use crate::record::{InputFormat, OutputCodec};
@@ -22,7 +22,7 @@ use crate::spec::{Partitioner, Spec};
 use crate::spec_flags;
 use crate::stage::{Grain, JobSpec, encoded_cuts};
 use crate::storage::{self, SUCCESS, part_name};
-use crate::stream::stdio;
+use crate::stream::stdio::{self, absolute};
 use crate::text::{ByteString, quoted};
 
 /// Makes the script's directories, and has them removed at exit. It needs `__staging` and `__scratch`.
@@ -88,7 +88,7 @@ impl Script<'_> {
             let message = quoted(&format!("export {name} with the value for --env, which this script does not hold"));
             self.line(format!("printenv {name} > /dev/null || {{ echo {message} >&2; exit 2; }}"));
         }
-        let output = self.request.output.canonicalize().or_else(|_| absolute(&self.request.output))?;
+        let output = storage::real_path(&self.request.output)?;
         let scratch = self.scratch.iter().find(|dir| dir.is_dir()).unwrap_or(&self.scratch[0]).clone();
         let programs = stdio::dir_of(&program("mr-jobtracker")?).to_owned();
         let staging = staged::hidden_beside(&output, "parts")?;
@@ -233,9 +233,4 @@ fn record_flags(InputFormat { rule, options, .. }: &InputFormat) -> String {
 /// The value is attached with `=`, since a command may start with a dash.
 fn flag(name: &str, command: &Option<ByteString>) -> String {
     command.as_ref().map_or_default(|command| format!(" --{name}={}", quoted(command)))
-}
-
-/// Paths must be absolute, since stages run in directories of their own.
-fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(path).map(|path| path.components().collect()).context(|| format!("cannot find {}", shown(path)))
 }

@@ -119,7 +119,7 @@ impl Request {
         let files = files::copy(&shipped, &job.files())?;
         let (SplitPlan { splits, skipped }, job_spec) = self.plan(inputs)?;
         let absolute = |path: &PathBuf| ByteString::new(std::path::absolute(path).unwrap_or(path.clone()));
-        let dirs = self.inputs.iter().filter_map(|input| input.canonicalize().ok().filter(|real| real.is_dir()));
+        let dirs = self.inputs.iter().filter(|input| storage::is_dir(input)).flat_map(|dir| storage::real_path(dir));
         let named_files = mentions::files_in_place(self.job_spec.scripts(), &self.variables);
         let mut settings = Settings {
             version: Settings::VERSION,

@@ -1,4 +1,4 @@
-//! The lister, which finds the files in directories and those that a glob matches.
+//! The lister, which resolves paths, and finds the files in directories and those that a glob matches.
 
 use std::ffi::OsStr;
 use std::io;
@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, shown};
+use crate::stream::stdio::absolute;
 
 /// How directories are listed. The default is what mrkit's own programs do.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +30,15 @@ pub(crate) struct FileListing {
 /// Whether a name starts with `_` or `.`, as `_SUCCESS` does.
 pub(crate) fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_bytes(), [b'_' | b'.', ..]))
+}
+
+pub(crate) fn is_dir(path: &Path) -> bool {
+    path.is_dir()
+}
+
+/// The absolute name of an input or output. Links are followed if it exists.
+pub(crate) fn real_path(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().or_else(|_| absolute(path))
 }
 
 /// Lists the files among `paths`. Those in a directory come in name order.

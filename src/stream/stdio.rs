@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::pipes::{self, LARGE};
+use crate::error::{Context, Error, shown};
 
 /// Where a chain of symbolic links leads.
 pub(crate) enum Target {
@@ -36,6 +37,11 @@ pub(crate) fn resolve(path: &Path) -> io::Result<Target> {
 
 pub(crate) fn dir_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Follows no links, and drops any trailing slash.
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf, Error> {
+    std::path::absolute(path).map(|path| path.components().collect()).context(|| format!("cannot find {}", shown(path)))
 }
 
 /// Duplicates a descriptor that is known to be open.
