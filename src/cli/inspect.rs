@@ -20,7 +20,7 @@ use crate::inspect::salvage::{Salvage, Salvaged};
 use crate::inspect::selection::Selection;
 use crate::inspect::skew::Skew;
 use crate::inspect::summary::SpillSummary;
-use crate::inspect::verify::{SpillVerdict, verify};
+use crate::inspect::verify::{SpillHealth, verify};
 use crate::os::sizes::{Memory, parse_memory};
 use crate::sort::{Budget, Resources};
 use crate::spec::{Fold, Partitioner, Spec};
@@ -282,9 +282,9 @@ fn verify_all(spills: &SpillArguments, resources: &Resources, sink: &mut dyn Byt
     let (json, mut is_valid) = (spills.common.json, true);
     for path in &spills.paths {
         for opened in DamagedSpill::open_all(path, &resources.scratch)? {
-            let verdict = verify(opened, resources, &mut |damage| print(&damage, json, sink))?;
-            is_valid &= matches!(verdict, SpillVerdict::Valid { .. });
-            print(&verdict, json, sink)?;
+            let health = verify(opened, resources, &mut |damage| print(&damage, json, sink))?;
+            is_valid &= matches!(health, SpillHealth::Valid { .. });
+            print(&health, json, sink)?;
         }
     }
     Ok(is_valid)

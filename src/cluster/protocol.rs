@@ -28,7 +28,7 @@ pub(crate) enum TrackerCommand {
     Kill(AttemptId),
     /// Remove a map's output, which another host could not use for this reason, and report what is wrong with it.
     Discard(AttemptId, Error),
-    /// These are the next entries of the output log of finished maps.
+    /// These are the next items of the output log of finished maps.
     Announce(Vec<(MapOutput, Address)>),
     /// Gather these partitions here.
     Gather(Vec<u32>),
@@ -79,11 +79,12 @@ pub(crate) struct LaunchRequest {
     pub peers: u32,
 }
 
-/// An entry in the output log of finished maps.
+/// An item of the output log.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct MapOutput {
-    /// The index in the output log, which identifies this output. An attempt gets a new entry when its host comes back.
-    pub entry: usize,
+    /// This identifies the output. An attempt gets a new index when its host comes back.
+    #[serde(rename = "entry")]
+    pub log_index: usize,
     pub attempt: AttemptId,
     pub digest: u64,
     pub host: usize,
@@ -111,7 +112,7 @@ pub(crate) enum StatusUpdate {
     Ready(u32),
     /// An attempt has ended, and wrote this log to standard error.
     Ended(AttemptId, Ending<Error>, ByteString),
-    /// The map output at this entry of the output log cannot be fetched, or is damaged.
+    /// The map output at this index of the output log cannot be fetched, or is damaged.
     BadOutput(usize, Error),
     /// Data on this host, or on its way here, was damaged. The error says what is done about it.
     Damage(Error),

@@ -1,4 +1,4 @@
-//! Lists the damage in each spill, and gives a verdict on it.
+//! Lists the damage in each spill, and says whether it is valid.
 
 use std::fmt;
 
@@ -12,19 +12,19 @@ use crate::spill::{DamagedSpill, FileDamage};
 
 #[derive(Serialize)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
-pub(crate) enum SpillVerdict {
+pub(crate) enum SpillHealth {
     #[serde(rename = "sound")]
     Valid { spill: String, records: u64, blocks: u64 },
     /// `records` and `blocks` are those that are intact.
     Damaged { spill: String, records: u64, blocks: u64, lost_records: Option<u64> },
 }
 
-/// Damage is reported and gives a verdict. Any other failure is an error.
+/// Damage is reported as the spill's health. Any other failure is an error.
 pub(crate) fn verify(
     spill: Result<DamagedSpill, FileDamage>,
     resources: &Resources,
     report: OnDamage,
-) -> Result<SpillVerdict> {
+) -> Result<SpillHealth> {
     let (spill, found) = match spill {
         Ok(damaged) => (damaged.name.to_string(), survey(&damaged, damaged.description.as_ref(), resources, report)?),
         Err(missing) => {
@@ -34,12 +34,12 @@ pub(crate) fn verify(
     };
     let (records, blocks) = (found.totals.records, found.totals.blocks);
     Ok(match found.damages {
-        0 => SpillVerdict::Valid { spill, records, blocks },
-        _ => SpillVerdict::Damaged { spill, records, blocks, lost_records: found.lost_records() },
+        0 => SpillHealth::Valid { spill, records, blocks },
+        _ => SpillHealth::Damaged { spill, records, blocks, lost_records: found.lost_records() },
     })
 }
 
-impl fmt::Display for SpillVerdict {
+impl fmt::Display for SpillHealth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Valid { spill, records, blocks } => write!(f, "{spill}: ok (records: {records}, blocks: {blocks})"),

@@ -48,7 +48,7 @@ pub(super) struct Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        self.parts.end_run(self.lock.is_held());
+        self.parts.remove_attempts(self.lock.is_held());
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
 
-use super::{Cluster, Event, History, JobDir, JobLock, JobVerdict, Journal, Notice, Notify, Settings, StateDir};
+use super::{Cluster, Event, History, JobDir, JobLock, JobOutcome, Journal, Notice, Notify, Settings, StateDir};
 use crate::cluster::{Host, WorkspaceId};
 use crate::error::{Context, Error, Result, bail};
 use crate::files::{ClaimHolder, IfSilent};
@@ -13,7 +13,7 @@ use crate::storage::StagedParts;
 use crate::threads;
 
 pub(super) fn has_succeeded(job: &JobDir) -> Result<bool> {
-    Ok(History::of(job)?.verdict == Some(JobVerdict::Succeeded))
+    Ok(History::of(job)?.outcome == Some(JobOutcome::Succeeded))
 }
 
 /// Where a job keeps its intermediate files on a host.
@@ -63,7 +63,7 @@ pub(crate) fn kill(job: &JobDir) -> Result<()> {
         }
     }
     let mut journal = Journal::open(&job.lock(IfSilent::Refuse)?)?;
-    if journal.history.verdict.is_none() { journal.record(Event::Closed(JobVerdict::Killed)) } else { Ok(()) }
+    if journal.history.outcome.is_none() { journal.record(Event::Closed(JobOutcome::Killed)) } else { Ok(()) }
 }
 
 /// Cleans a job. One that has gone silent on another machine gets only a warning, unless it is to be taken over.

@@ -49,7 +49,7 @@ pub(crate) enum Event {
     /// The output is about to appear, with a `_SUCCESS` file that has this mark.
     Committing { mark: String },
     /// The run is over.
-    Closed(JobVerdict),
+    Closed(JobOutcome),
 }
 
 impl Event {
@@ -70,7 +70,7 @@ pub(crate) struct DamageRecord {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum JobVerdict {
+pub(crate) enum JobOutcome {
     Succeeded,
     Failed(String),
     Killed,
@@ -113,7 +113,7 @@ pub(crate) struct History {
     pub speculative_attempts: u64,
     pub damage: Vec<DamageRecord>,
     pub commit_mark: Option<String>,
-    pub verdict: Option<JobVerdict>,
+    pub outcome: Option<JobOutcome>,
 }
 
 impl History {
@@ -150,7 +150,7 @@ impl History {
         self.span = self.span.map(|(began, _)| (began, at));
         match event {
             Event::Taken { .. } => {
-                (self.was_taken, self.span, self.verdict) = (true, None, None);
+                (self.was_taken, self.span, self.outcome) = (true, None, None);
                 self.is_sampling = false;
                 self.running.clear();
                 self.cut_off.clear();
@@ -181,7 +181,7 @@ impl History {
             }
             Event::PartsDropped => self.winners.retain(|task, _| matches!(task, TaskId::Map(_))),
             Event::Committing { mark } => self.commit_mark = Some(mark),
-            Event::Closed(verdict) => self.verdict = Some(verdict),
+            Event::Closed(outcome) => self.outcome = Some(outcome),
         }
     }
 }

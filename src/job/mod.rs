@@ -25,7 +25,7 @@ mod submit;
 
 pub(crate) use changes::{Change, Ignored};
 pub(crate) use dir::{JobDir, StateDir};
-pub(crate) use journal::{Event, History, JobVerdict, Journal, Line};
+pub(crate) use journal::{Event, History, JobOutcome, Journal, Line};
 pub(crate) use lock::JobLock;
 pub(crate) use notice::{Notice, Notify};
 pub(crate) use settings::{Cluster, RuntimeConfig, Settings};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::journal::{DamageRecord, History, JobVerdict};
+use super::journal::{DamageRecord, History, JobOutcome};
 use super::scheduler::Locality;
 use super::{JobDir, Settings, commit};
 use crate::cluster::{AttemptId, TaskId};
@@ -73,13 +73,13 @@ impl JobStatus {
     pub(crate) fn of(job: &JobDir) -> Result<Self> {
         let (holder, settings, history) = (job.holder(), job.settings()?, History::of(job)?);
         let is_held = matches!(holder, Some(ClaimHolder::Running { .. }));
-        let state = match &history.verdict {
-            Some(JobVerdict::Succeeded) => JobState::Succeeded,
+        let state = match &history.outcome {
+            Some(JobOutcome::Succeeded) => JobState::Succeeded,
             None if is_held && history.span.is_some() => JobState::Running,
             None if is_held => JobState::Queued,
             _ if commit::is_committed(&settings, &history) => JobState::Succeeded,
-            Some(JobVerdict::Failed(_)) => JobState::Failed,
-            Some(JobVerdict::Killed) => JobState::Killed,
+            Some(JobOutcome::Failed(_)) => JobState::Failed,
+            Some(JobOutcome::Killed) => JobState::Killed,
             None if holder.is_some() => JobState::Silent,
             None => JobState::Interrupted,
         };
@@ -102,7 +102,7 @@ impl JobStatus {
             running: running.collect(),
             damage: history.damage.clone(),
             counters: counters(&settings, &history),
-            failure: if let Some(JobVerdict::Failed(why)) = history.verdict { Some(why) } else { None },
+            failure: if let Some(JobOutcome::Failed(why)) = history.outcome { Some(why) } else { None },
             submitted: settings.submitted,
         })
     }

@@ -158,7 +158,8 @@ pub(super) fn attempts(timeline: &Timeline) -> Markup {
     let rules = |times: &mut dyn Iterator<Item = f64>| -> String {
         times.map(|time| format!("M{:.1} 0V99999", WIDTH * ratio(time, timeline.seconds))).collect()
     };
-    let (grid, resumes) = (rules(&mut ticks(timeline.seconds)), rules(&mut timeline.runs.iter().skip(1).copied()));
+    let (grid, resumes) =
+        (rules(&mut ticks(timeline.seconds)), rules(&mut timeline.job_run_starts.iter().skip(1).copied()));
     let mut rows: Vec<_> = timeline.hosts.iter().map(|host| &host.name).zip(rows).collect();
     rows.sort_by_key(|&(name, _)| name);
     html! {

@@ -47,7 +47,7 @@ impl Report {
     }
 
     fn heading(&self) -> Markup {
-        let runs = self.timeline.runs.len();
+        let runs = self.timeline.job_run_starts.len();
         html! {
             h1 { (self.job) " " span #state class=(self.state) { (self.state) } }
             p.note {

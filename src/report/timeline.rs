@@ -12,8 +12,8 @@ use crate::stage::{TaskResult, Usage, counter};
 #[derive(Default, Serialize)]
 pub(super) struct Timeline {
     pub seconds: f64,
-    /// When each run began.
-    pub runs: Vec<f64>,
+    #[serde(rename = "runs")]
+    pub job_run_starts: Vec<f64>,
     pub hosts: Vec<HostHistory>,
     /// The attempts, in the order in which they started.
     pub attempts: Vec<AttemptSpan>,
@@ -137,7 +137,7 @@ impl Recorder {
         match event {
             Event::Began => {
                 self.last_line = Some(at);
-                self.timeline.runs.push(now);
+                self.timeline.job_run_starts.push(now);
             }
             Event::Taken { .. } | Event::Closed(_) => self.end_running(SpanOutcome::Stopped, |_| true),
             Event::HostUp { host, slots, .. } => {

@@ -148,7 +148,7 @@ impl StagedParts {
     }
 
     /// Removes this run's attempts. If `may_remove_root`, the rest goes too unless there is an accepted part.
-    pub(crate) fn end_run(&self, may_remove_root: bool) {
+    pub(crate) fn remove_attempts(&self, may_remove_root: bool) {
         cleanup::remove(&self.attempts);
         if may_remove_root {
             let _ = fs::remove_dir(&self.parts).and_then(|()| fs::remove_dir(&self.root));

@@ -19,7 +19,7 @@ const TRIES: u32 = 3;
 const LOOKAHEAD: usize = 256;
 
 pub(crate) enum ShuffleEvent {
-    /// The jobtracker has sent the next entries of its log, each with the address of its host.
+    /// The jobtracker has sent the next items of its output log, each with the address of its host.
     Announced(Vec<(MapOutput, Address)>),
     /// The jobtracker wants these partitions here, and a report when each is ready, even if it was before.
     Gather(Vec<u32>),
@@ -136,9 +136,9 @@ impl ShuffleState {
                 self.actions.push(ShuffleAction::RemoveFile(self.file_of(number)));
                 self.partitions.remove(&number);
             }
-            ShuffleEvent::Unreadable(_, ReduceInput::MapOutput(entry), error) => {
-                self.withdraw(|output| output.entry == entry);
-                self.report(StatusUpdate::BadOutput(entry, error));
+            ShuffleEvent::Unreadable(_, ReduceInput::MapOutput(log_index), error) => {
+                self.withdraw(|output| output.log_index == log_index);
+                self.report(StatusUpdate::BadOutput(log_index, error));
             }
             ShuffleEvent::Unreadable(number, ReduceInput::Fetched, _) => {
                 let what = format!("{} cannot be used, so it is fetched again", shown(&self.file_of(number)));
@@ -170,7 +170,7 @@ impl ShuffleState {
         let (mut dirs, mut segments) = (Vec::new(), Vec::new());
         for output in self.outputs.iter().flatten() {
             match output.host == self.host {
-                true => dirs.push((output.entry, ByteString::new(&self.stored[&output.attempt]))),
+                true => dirs.push((output.log_index, ByteString::new(&self.stored[&output.attempt]))),
                 false => segments.extend_from_slice(&gathered.fetched[&output.map()].1),
             }
         }
@@ -281,7 +281,7 @@ impl ShuffleState {
             }
             Err(FetchFailure::Source(error)) => {
                 self.fetchers[fetcher] = None;
-                self.report(StatusUpdate::BadOutput(output.entry, error));
+                self.report(StatusUpdate::BadOutput(output.log_index, error));
             }
             // The partition starts again in the next scratch directory.
             Err(FetchFailure::OwnDisk(_)) if partition.moves + 1 < self.scratch.len() => {

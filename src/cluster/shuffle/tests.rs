@@ -7,7 +7,7 @@ use crate::stage::{ReduceInput, Work};
 /// The shuffle of host 0, which gathers partition 0 and has two scratch directories.
 struct Harness {
     state: ShuffleState,
-    entries: usize,
+    log_len: usize,
 }
 
 fn attempt(map: u32) -> AttemptId {
@@ -21,7 +21,7 @@ fn address(host: usize) -> Address {
 impl Harness {
     fn new(maps: usize, fetchers: usize) -> Self {
         let mut harness =
-            Self { state: ShuffleState::new(0, maps, fetchers, vec!["a".into(), "b".into()]), entries: 0 };
+            Self { state: ShuffleState::new(0, maps, fetchers, vec!["a".into(), "b".into()]), log_len: 0 };
         assert_eq!(harness.step(ShuffleEvent::Gather(vec![0])), "");
         harness
     }
@@ -30,12 +30,12 @@ impl Harness {
         let describe = |action| match action {
             ShuffleAction::Order(_, FetcherOrder::Fetch(request)) => {
                 let verb = if request.address.is_some() { "fetch" } else { "relay" };
-                format!("{verb} entry {} to {}", request.output.entry, request.file.display())
+                format!("{verb} output {} to {}", request.output.log_index, request.file.display())
             }
             ShuffleAction::Order(_, FetcherOrder::Wait(pause)) => format!("wait {pause:?}"),
             ShuffleAction::RemoveFile(path) => format!("remove {}", path.display()),
             ShuffleAction::Report(StatusUpdate::Ready(partition)) => format!("ready {partition}"),
-            ShuffleAction::Report(StatusUpdate::BadOutput(entry, _)) => format!("blame entry {entry}"),
+            ShuffleAction::Report(StatusUpdate::BadOutput(log_index, _)) => format!("blame output {log_index}"),
             ShuffleAction::Report(StatusUpdate::Damage(error)) => error.to_string(),
             ShuffleAction::Report(StatusUpdate::Unfit(_)) => "unfit".to_owned(),
             ShuffleAction::Report(StatusUpdate::Relaying(host, _)) => format!("relaying {host}"),
@@ -46,10 +46,11 @@ impl Harness {
 
     /// Each output is a map, its host and its digest.
     fn announce(&mut self, outputs: &[(u32, usize, u64)]) -> String {
-        let output =
-            |(&(map, host, digest), entry)| (MapOutput { entry, attempt: attempt(map), digest, host }, address(host));
-        let outputs: Vec<_> = outputs.iter().zip(self.entries..).map(output).collect();
-        self.entries += outputs.len();
+        let output = |(&(map, host, digest), log_index)| {
+            (MapOutput { log_index, attempt: attempt(map), digest, host }, address(host))
+        };
+        let outputs: Vec<_> = outputs.iter().zip(self.log_len..).map(output).collect();
+        self.log_len += outputs.len();
         self.step(ShuffleEvent::Announced(outputs))
     }
 
@@ -72,7 +73,7 @@ impl Harness {
 #[test]
 fn a_partition_is_ready_when_it_has_every_map_and_local_output_is_not_fetched() {
     let mut shuffle = Harness::new(2, 1);
-    assert_eq!(shuffle.announce(&[(0, 1, 7)]), "fetch entry 0 to a/fetched-0");
+    assert_eq!(shuffle.announce(&[(0, 1, 7)]), "fetch output 0 to a/fetched-0");
     assert_eq!((shuffle.succeed(10), shuffle.inputs()), (String::new(), None));
     assert_eq!(shuffle.announce(&[(1, 0, 7)]), "", "this host does not have that output");
     shuffle.step(ShuffleEvent::Stored(attempt(1), "dir".into()));
@@ -88,7 +89,7 @@ fn only_output_with_another_digest_is_fetched_again() {
     shuffle.announce(&[(0, 1, 7)]);
     assert_eq!(shuffle.succeed(10), "ready 0");
     assert_eq!((shuffle.announce(&[(0, 2, 7)]), shuffle.inputs()), (String::new(), Some((vec![], vec![10]))));
-    assert_eq!((shuffle.announce(&[(0, 2, 8)]).as_str(), shuffle.inputs()), ("fetch entry 2 to a/fetched-0", None));
+    assert_eq!((shuffle.announce(&[(0, 2, 8)]).as_str(), shuffle.inputs()), ("fetch output 2 to a/fetched-0", None));
 }
 
 #[test]
@@ -96,11 +97,11 @@ fn a_fetch_that_is_overtaken_does_not_count() {
     let mut shuffle = Harness::new(1, 1);
     shuffle.announce(&[(0, 1, 7)]);
     assert_eq!(shuffle.announce(&[(0, 2, 8)]), "");
-    assert_eq!(shuffle.succeed(10), "fetch entry 1 to a/fetched-0");
+    assert_eq!(shuffle.succeed(10), "fetch output 1 to a/fetched-0");
     // The file is removed under the fetch, and the partition is then wanted again.
     assert_eq!(shuffle.step(ShuffleEvent::Reduced(0)), "remove a/fetched-0");
     assert_eq!(shuffle.step(ShuffleEvent::Gather(vec![0])), "");
-    assert_eq!(shuffle.succeed(20), "fetch entry 1 to a/fetched-0");
+    assert_eq!(shuffle.succeed(20), "fetch output 1 to a/fetched-0");
     assert_eq!((shuffle.succeed(0).as_str(), shuffle.inputs()), ("ready 0", Some((vec![], vec![0]))));
 }
 
@@ -110,9 +111,9 @@ fn a_source_gets_three_tries_and_repaired_damage_is_reported() {
     shuffle.announce(&[(0, 1, 7)]);
     for pause in ["wait 100ms", "wait 200ms"] {
         assert_eq!(shuffle.fail(FetchFailure::Source), pause);
-        assert_eq!(shuffle.step(ShuffleEvent::Waited(0)), "fetch entry 0 to a/fetched-0");
+        assert_eq!(shuffle.step(ShuffleEvent::Waited(0)), "fetch output 0 to a/fetched-0");
     }
-    assert_eq!(shuffle.fail(FetchFailure::Source), "blame entry 0");
+    assert_eq!(shuffle.fail(FetchFailure::Source), "blame output 0");
     shuffle.announce(&[(0, 2, 7)]);
     shuffle.fail(FetchFailure::Source);
     shuffle.step(ShuffleEvent::Waited(0));
@@ -124,8 +125,8 @@ fn a_full_disk_moves_the_partition_until_no_disk_is_left() {
     let mut shuffle = Harness::new(2, 1);
     shuffle.announce(&[(0, 1, 7), (1, 1, 7)]);
     shuffle.succeed(0);
-    assert_eq!(shuffle.fail(FetchFailure::OwnDisk), "remove a/fetched-0; fetch entry 0 to b/fetched-0");
-    assert_eq!(shuffle.succeed(0), "fetch entry 1 to b/fetched-0");
+    assert_eq!(shuffle.fail(FetchFailure::OwnDisk), "remove a/fetched-0; fetch output 0 to b/fetched-0");
+    assert_eq!(shuffle.succeed(0), "fetch output 1 to b/fetched-0");
     assert_eq!(shuffle.fail(FetchFailure::OwnDisk), "unfit");
 }
 
@@ -136,12 +137,12 @@ fn a_reduce_blames_exactly_the_input_that_it_could_not_read() {
     shuffle.step(ShuffleEvent::Stored(attempt(0), "dir".into()));
     shuffle.announce(&[(0, 0, 7), (1, 1, 7)]);
     shuffle.succeed(0);
-    let again = "a/fetched-0 cannot be used, so it is fetched again; fetch entry 1 to a/fetched-0";
+    let again = "a/fetched-0 cannot be used, so it is fetched again; fetch output 1 to a/fetched-0";
     assert_eq!(shuffle.step(unreadable(ReduceInput::Fetched)), again);
     shuffle.succeed(10);
     assert_eq!(
         (shuffle.step(unreadable(ReduceInput::MapOutput(0))).as_str(), shuffle.inputs()),
-        ("blame entry 0", None)
+        ("blame output 0", None)
     );
     assert_eq!(shuffle.announce(&[(0, 0, 7)]), "ready 0");
     // A late complaint about the old output does not touch the new one.
@@ -154,7 +155,7 @@ fn fetchers_spread_over_hosts_and_never_share_a_file() {
     let mut shuffle = Harness::new(5, 3);
     shuffle.step(ShuffleEvent::Gather(vec![1]));
     let orders = shuffle.announce(&[(0, 1, 7), (1, 1, 7), (2, 1, 7), (3, 2, 7), (4, 2, 7)]);
-    assert_eq!(orders, "fetch entry 0 to a/fetched-0; fetch entry 3 to b/fetched-1");
+    assert_eq!(orders, "fetch output 0 to a/fetched-0; fetch output 3 to b/fetched-1");
 }
 
 #[test]
@@ -162,6 +163,6 @@ fn only_an_unreachable_host_is_relayed() {
     let mut shuffle = Harness::new(2, 1);
     let unreachable = || ShuffleEvent::Unreachable(1, address(1), Error::failed("closed"));
     assert_eq!([shuffle.step(unreachable()), shuffle.step(unreachable())], ["relaying 1", ""]);
-    assert_eq!(shuffle.announce(&[(0, 1, 7), (1, 2, 7)]), "relay entry 0 to a/fetched-0");
-    assert_eq!(shuffle.succeed(0), "fetch entry 1 to a/fetched-0");
+    assert_eq!(shuffle.announce(&[(0, 1, 7), (1, 2, 7)]), "relay output 0 to a/fetched-0");
+    assert_eq!(shuffle.succeed(0), "fetch output 1 to a/fetched-0");
 }

@@ -1,4 +1,4 @@
-//! What every step of a run needs: the job's lock, its journal, and the way to its user.
+//! What every step of one run of a job needs: the job's lock, its journal, and the way to its user.
 
 use crate::error::{Error, Result, printable_excerpt, secrets};
 use crate::job::journal::{DamageRecord, Event, Journal};
@@ -10,7 +10,7 @@ pub(super) type Explain = fn(&Error) -> String;
 
 const LAST_LINES: usize = 10;
 
-pub(super) struct RunContext<'a> {
+pub(super) struct JobRun<'a> {
     pub lock: &'a JobLock,
     pub journal: Journal,
     pub is_resumed: bool,
@@ -18,7 +18,7 @@ pub(super) struct RunContext<'a> {
     pub notify: Notify<'a>,
 }
 
-impl RunContext<'_> {
+impl JobRun<'_> {
     pub(super) fn warn(&mut self, warning: String) {
         (self.notify)(Notice::Warning(warning));
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use super::clock::JobClock;
-use super::context::{RunContext, last_lines};
+use super::context::{JobRun, last_lines};
 use crate::cluster::{
     Activity, AttemptId, Ending, HEARTBEAT, HostInfo, LaunchRequest, Setup, StatusUpdate, TaskId, TrackerCommand,
     launch,
@@ -23,7 +23,7 @@ const TICK: Duration = Duration::from_millis(250);
 
 /// Runs the tasks, commits the output and leaves the hosts.
 pub(super) fn drive(
-    run: &mut RunContext,
+    run: &mut JobRun,
     connections: Connections,
     staging: &Staging,
     earlier: &[EarlierTask],
@@ -69,7 +69,7 @@ struct HostView {
 }
 
 struct Driver<'a, 'run> {
-    run: &'a mut RunContext<'run>,
+    run: &'a mut JobRun<'run>,
     settings: &'a Settings,
     named_files: Watcher<'a>,
     staging: &'a Staging,
@@ -139,10 +139,10 @@ impl Driver<'_, '_> {
 
     /// What a host's new tasktracker is told first.
     fn setup(&self, host: usize) -> Setup {
-        let (settings, runtime, entry) = (self.settings, &self.settings.runtime, &self.connections.server.hosts[host]);
-        let (earlier, cut_off) = self.run.journal.history.maps_on(&entry.login);
+        let (settings, runtime, listed) = (self.settings, &self.settings.runtime, &self.connections.server.hosts[host]);
+        let (earlier, cut_off) = self.run.journal.history.maps_on(&listed.login);
         Setup {
-            workspace: control::place(&self.run.lock.job, entry),
+            workspace: control::place(&self.run.lock.job, listed),
             host,
             job_spec: settings.job_spec.clone(),
             maps: settings.splits.len() as u32,
@@ -150,10 +150,10 @@ impl Driver<'_, '_> {
             variables: settings.variables.clone(),
             // The job's own setting overrides what Slurm gave, but not a line of the hosts file.
             slots: match runtime.cluster {
-                Cluster::Slurm { .. } => runtime.slots.or(entry.slots),
-                _ => entry.slots.or(runtime.slots),
+                Cluster::Slurm { .. } => runtime.slots.or(listed.slots),
+                _ => listed.slots.or(runtime.slots),
             },
-            memory: entry.memory.or(runtime.memory),
+            memory: listed.memory.or(runtime.memory),
             tuning: runtime.tuning,
             task_timeout: runtime.task_timeout,
             host_timeout: (!matches!(runtime.cluster, Cluster::Local)).then_some(runtime.host_timeout),
@@ -190,14 +190,14 @@ impl Driver<'_, '_> {
                 self.connections.download_part(host, (attempt, result, log), path)
             }
             StatusUpdate::Ended(attempt, ending, log) => self.ended(host, attempt, ending, log),
-            StatusUpdate::BadOutput(entry, error) => {
+            StatusUpdate::BadOutput(log_index, error) => {
                 // If the output's host is about to be lost, the output is not at fault and may come back with it.
-                let output = self.scheduler.current_output(entry).filter(|it| self.connections.is_open(it.host));
+                let output = self.scheduler.current_output(log_index).filter(|it| self.connections.is_open(it.host));
                 let Some(output) = output else { return Ok(()) };
                 let message = self.run.explain_failure(self.settings, &error);
                 self.failures.insert(output.attempt.task, (output.host, message, ByteString::default()));
                 self.connections.send(output.host, TrackerCommand::Discard(output.attempt, error));
-                self.tell(SchedulerEvent::BadOutput(entry))
+                self.tell(SchedulerEvent::BadOutput(log_index))
             }
             StatusUpdate::Damage(error) => self.run.report_damage(self.settings, self.name(host), &error),
             StatusUpdate::Relaying(from, error) => {
@@ -300,8 +300,8 @@ impl Driver<'_, '_> {
                     self.connections.send(host, TrackerCommand::Launch(LaunchRequest { attempt, input, peers }));
                 }
                 SchedulerAction::Kill { host, attempt } => self.connections.send(host, TrackerCommand::Kill(attempt)),
-                SchedulerAction::Announce { host, entries } => {
-                    let outputs = self.scheduler.output_log[entries].iter().map(|&output| {
+                SchedulerAction::Announce { host, log_range } => {
+                    let outputs = self.scheduler.output_log[log_range].iter().map(|&output| {
                         let info = self.hosts[output.host].info.as_ref();
                         let mut address = info.map(|info| info.address.clone()).unwrap_or_default();
                         address.ip.get_or_insert_with(|| self.connections.server.hosts[output.host].name().to_owned());

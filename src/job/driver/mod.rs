@@ -1,4 +1,4 @@
-//! One run of a job, from its lock to its verdict. The driver does the I/O that the scheduler only decides on.
+//! One run of a job, from its lock to its outcome. The driver does the I/O that the scheduler only decides on.
 //!
 //! `run.rs` checks what has changed since an earlier run, samples the input and rebuilds the scheduler's state from the
 //! journal. `event_loop.rs` then turns what the hosts say into the scheduler's events, performs its actions, keeps the

@@ -1,6 +1,6 @@
 //! The steps of a run before and after its tasks.
 
-use super::context::{Explain, RunContext};
+use super::context::{Explain, JobRun};
 use super::{event_loop, sampling};
 use crate::cluster::TaskId;
 use crate::error::{Result, shown};
@@ -10,7 +10,7 @@ use crate::job::connections::Connections;
 use crate::job::inputs::DataHosts;
 use crate::job::named_file::NamedFile;
 use crate::job::server::Server;
-use crate::job::{Event, Ignored, JobLock, JobVerdict, Journal, Notify, Settings, control};
+use crate::job::{Event, Ignored, JobLock, JobOutcome, Journal, Notify, Settings, control};
 use crate::os::owner::machine_name;
 use crate::spec::Partitioner;
 use crate::stage::Grain;
@@ -23,14 +23,14 @@ pub(crate) fn run(lock: &JobLock, ignored: &Ignored, explain: Explain, notify: N
         settings.watch_all_but(ignored);
         job.save(&settings)?;
     }
-    if journal.history.verdict == Some(JobVerdict::Succeeded) {
+    if journal.history.outcome == Some(JobOutcome::Succeeded) {
         return Ok(());
     }
     let (is_resumed, keeps) = (journal.history.was_taken, settings.runtime.keeps_intermediates);
     journal.record(Event::Taken { process: std::process::id(), machine: machine_name() })?;
     let superseded = settings.supersedes.clone();
-    let mut run = RunContext { lock, journal, is_resumed, explain, notify };
-    let outcome = if commit::is_committed(&settings, &run.journal.history) {
+    let mut run = JobRun { lock, journal, is_resumed, explain, notify };
+    let result = if commit::is_committed(&settings, &run.journal.history) {
         // The last run was cut short after its commit, so only the cleanup is left.
         control::remove_intermediates(job, &settings, keeps).map(drop)
     } else {
@@ -38,20 +38,20 @@ pub(crate) fn run(lock: &JobLock, ignored: &Ignored, explain: Explain, notify: N
         run_to_commit(&mut run, settings)
     };
     // If another run has taken the job over, that is the cause of any failure.
-    let outcome = outcome.or_else(|error| lock.check_held().and(Err(error)));
-    if outcome.is_ok() {
+    let result = result.or_else(|error| lock.check_held().and(Err(error)));
+    if result.is_ok() {
         if !keeps {
             cleanup::remove(&job.saved_inputs());
         }
         control::clean_superseded(job, superseded, run.notify);
     }
-    let verdict = outcome.as_ref().map_or_else(|error| JobVerdict::Failed(explain(error)), |()| JobVerdict::Succeeded);
+    let outcome = result.as_ref().map_or_else(|error| JobOutcome::Failed(explain(error)), |()| JobOutcome::Succeeded);
     // Losing this line changes nothing: a commit is known by its mark, and any other job can be resumed.
-    let _ = run.journal.record(Event::Closed(verdict));
-    outcome
+    let _ = run.journal.record(Event::Closed(outcome));
+    result
 }
 
-fn run_to_commit(run: &mut RunContext, mut settings: Settings) -> Result<()> {
+fn run_to_commit(run: &mut JobRun, mut settings: Settings) -> Result<()> {
     let job = &run.lock.job;
     if run.is_resumed || settings.is_queued {
         check_for_changes(run, &mut settings)?;
@@ -78,7 +78,7 @@ fn run_to_commit(run: &mut RunContext, mut settings: Settings) -> Result<()> {
     event_loop::drive(run, Connections::new(Server::new(settings, job.files(), hosts), launcher), &staging, &earlier)
 }
 
-fn check_for_changes(run: &mut RunContext, settings: &mut Settings) -> Result<()> {
+fn check_for_changes(run: &mut JobRun, settings: &mut Settings) -> Result<()> {
     let job = &run.lock.job;
     if let Some(change) = settings.changed_named_file() {
         if !run.journal.history.winners.is_empty() {

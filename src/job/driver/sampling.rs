@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::{RunContext, last_lines};
+use super::context::{JobRun, last_lines};
 use crate::cluster::{AttemptId, AttemptRunner, Ending, TaskEnv, TaskId};
 use crate::error::{Context, Error, ErrorKind, Result, shown};
 use crate::files::cleanup;
@@ -17,7 +17,7 @@ use crate::stage::{Task, Work};
 use crate::text::ByteString;
 use crate::threads;
 
-pub(super) fn choose_split_points(run: &mut RunContext, settings: &Settings, grain: Grain) -> Result<Vec<ByteString>> {
+pub(super) fn choose_split_points(run: &mut JobRun, settings: &Settings, grain: Grain) -> Result<Vec<ByteString>> {
     let job = &run.lock.job;
     let dir = cleanup::TempPath::new(job.path.join("sampling"));
     let (output, failed) = (dir.path().join("cuts"), || format!("cannot write {}", shown(dir.path())));

@@ -46,7 +46,7 @@ pub(crate) enum SchedulerEvent<'a> {
     Ready { host: usize, partition: u32 },
     /// An attempt has ended, and its slot is free.
     Ended { host: usize, attempt: AttemptId, ending: &'a Ending<Error> },
-    /// The map output at this entry of the output log cannot be used. The driver tells its host to remove it.
+    /// The map output at this index of the output log cannot be used. The driver tells its host to remove it.
     BadOutput(usize),
     /// Time has passed.
     Tick,
@@ -73,8 +73,8 @@ pub(crate) enum SchedulerAction {
     Launch { host: usize, attempt: AttemptId, locality: Option<Locality>, is_speculative: bool },
     /// Stop an attempt, or remove its output if it has ended.
     Kill { host: usize, attempt: AttemptId },
-    /// Send a host these entries of the output log of finished maps.
-    Announce { host: usize, entries: Range<usize> },
+    /// Send a host this part of the output log of finished maps.
+    Announce { host: usize, log_range: Range<usize> },
     /// Have a host gather these partitions, and report when each is ready.
     Gather { host: usize, partitions: Vec<u32> },
     /// This attempt's output is now its task's.

@@ -35,7 +35,7 @@ impl Scheduler {
         self.set_state(host, HostState::Up);
         let record = &mut self.hosts[host];
         (record.slots, record.last_heard, record.announced, record.has_been_up) = (slots, Some(self.now), 0, true);
-        let awaited = std::mem::take(&mut record.outputs);
+        let awaited = std::mem::take(&mut record.stored_maps);
         // Kept output counts again if it is still the latest of its map. Any other is removed.
         for &attempt in kept {
             let task = self.task(attempt.task);
@@ -84,20 +84,20 @@ impl Scheduler {
         }
     }
 
-    /// Withdraws the map output on a host. Only those maps stay in its `outputs`, to wait for its return.
+    /// Withdraws the map output on a host. Only those maps stay in its `stored_maps`, to wait for its return.
     fn withdraw_outputs_of(&mut self, host: usize) {
-        for map in std::mem::take(&mut self.hosts[host].outputs) {
+        for map in std::mem::take(&mut self.hosts[host].stored_maps) {
             if self.maps[map as usize].output.is_some_and(|output| output.host == host) {
                 self.withdraw_output(map);
-                self.hosts[host].outputs.push(map);
+                self.hosts[host].stored_maps.push(map);
             }
         }
     }
 
     /// Lets the maps whose output is on this host run again.
     fn stop_awaiting(&mut self, host: usize) {
-        self.has_new_work |= !self.hosts[host].outputs.is_empty();
-        self.rerun_if_needed.append(&mut self.hosts[host].outputs);
+        self.has_new_work |= !self.hosts[host].stored_maps.is_empty();
+        self.rerun_if_needed.append(&mut self.hosts[host].stored_maps);
     }
 
     fn connect_later(&mut self, host: usize) {

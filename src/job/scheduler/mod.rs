@@ -1,7 +1,7 @@
 //! Decides what runs where. [`Scheduler::step`] takes an event and returns actions, and uses no clock, I/O or chance.
 //!
 //! - A map runs on the host that has its input, else in that rack, else anywhere. Finished maps are appended to the
-//!   *output log*, and each host that will reduce is sent the entries that it has not seen.
+//!   *output log*, and each host that will reduce is sent the items that it has not seen.
 //! - A partition is assigned early to a host, its *home*, which fetches it while maps run. Its reduce takes a slot
 //!   only once the home reports it ready, so a map that must run again always finds a slot.
 //! - A task that fails is retried on another host until its attempts are used up. Bad input fails the job at once.

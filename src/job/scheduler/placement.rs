@@ -36,12 +36,12 @@ impl Scheduler {
         self.has_new_work = true;
     }
 
-    /// Sends a host the entries of the output log that it has not seen, if it is any partition's home.
+    /// Sends a host the items of the output log that it has not seen, if it is any partition's home.
     pub(super) fn announce(&mut self, host: usize) {
         let (record, end) = (&mut self.hosts[host], self.output_log.len());
         if record.homes > 0 && record.announced < end {
             let start = std::mem::replace(&mut record.announced, end);
-            self.actions.push(SchedulerAction::Announce { host, entries: start..end });
+            self.actions.push(SchedulerAction::Announce { host, log_range: start..end });
         }
     }
 

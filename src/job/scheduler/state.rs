@@ -14,7 +14,7 @@ pub(crate) struct Scheduler {
     pub(super) hosts: Vec<HostRecord>,
     pub(super) maps: Vec<TaskRecord>,
     pub(super) reduces: Vec<TaskRecord>,
-    /// Every map output that has been accepted. A later entry for a map replaces the earlier ones.
+    /// Every map output that has been accepted. A later one for a map replaces the earlier ones.
     pub output_log: Vec<MapOutput>,
     pub(super) queue: MapQueue,
     /// Maps that have failed. They are not in `queue`, since they avoid the hosts where they did.
@@ -69,12 +69,12 @@ pub(super) struct HostRecord {
     pub slots: usize,
     pub running: BTreeSet<AttemptId>,
     /// The maps whose output it has. While it is not connected, these are the maps that wait for its return.
-    pub outputs: Vec<u32>,
+    pub stored_maps: Vec<u32>,
     /// The partitions that it has reported ready.
     pub ready: VecDeque<u32>,
     /// How many unfinished partitions have a home here.
     pub homes: usize,
-    /// How many entries of the output log it has been sent.
+    /// How many items of the output log it has been sent.
     pub announced: usize,
     /// This is `None` while the host is not connected.
     pub last_heard: Option<Duration>,

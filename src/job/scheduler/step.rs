@@ -26,7 +26,7 @@ impl Scheduler {
             this.parts_left -= usize::from(earlier.has_part);
             if let Some(host) = earlier.host {
                 this.task(earlier.task).is_held_back = true;
-                this.hosts[host].outputs.push(earlier.task.number());
+                this.hosts[host].stored_maps.push(earlier.task.number());
             }
         }
         (0..maps as u32).for_each(|map| this.queue.push(map, &this.config));
@@ -52,7 +52,7 @@ impl Scheduler {
                 }
             }
             SchedulerEvent::Ended { host, attempt, ending } => self.ended(host, attempt, ending),
-            SchedulerEvent::BadOutput(entry) => self.bad_output(entry),
+            SchedulerEvent::BadOutput(log_index) => self.bad_output(log_index),
             SchedulerEvent::Tick => self.tick(),
         }
         self.advance();

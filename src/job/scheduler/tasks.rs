@@ -11,14 +11,14 @@ const FAILURES_TO_BLACKLIST: u32 = 3;
 const FEW_HOSTS: usize = 32;
 
 impl Scheduler {
-    /// An entry of the output log, if it is still its map's output.
-    pub(crate) fn current_output(&self, entry: usize) -> Option<MapOutput> {
-        self.maps[self.output_log.get(entry)?.map() as usize].output.filter(|output| output.entry == entry)
+    /// An item of the output log, if it is still its map's output.
+    pub(crate) fn current_output(&self, log_index: usize) -> Option<MapOutput> {
+        self.maps[self.output_log.get(log_index)?.map() as usize].output.filter(|output| output.log_index == log_index)
     }
 
-    pub(super) fn finish(&mut self, verdict: SchedulerAction) {
+    pub(super) fn finish(&mut self, outcome: SchedulerAction) {
         if !std::mem::replace(&mut self.is_over, true) {
-            self.actions.push(verdict);
+            self.actions.push(outcome);
         }
     }
 
@@ -91,11 +91,11 @@ impl Scheduler {
     }
 
     pub(super) fn add_output(&mut self, attempt: AttemptId, host: usize, digest: u64) {
-        let output = MapOutput { entry: self.output_log.len(), attempt, host, digest };
+        let output = MapOutput { log_index: self.output_log.len(), attempt, host, digest };
         let task = self.task(attempt.task);
         (task.is_done, task.is_held_back) = (true, false);
         (task.output, task.latest) = (Some(output), Some((attempt, digest)));
-        self.hosts[host].outputs.push(output.map());
+        self.hosts[host].stored_maps.push(output.map());
         self.output_log.push(output);
         (self.maps_done, self.last_map_at) = (self.maps_done + 1, self.now);
         if self.maps_done == self.maps.len() || self.hosts.len() <= FEW_HOSTS {
@@ -131,8 +131,8 @@ impl Scheduler {
         (task.is_done, task.output, task.is_held_back) = (false, None, true);
     }
 
-    pub(super) fn bad_output(&mut self, entry: usize) {
-        if let Some(output) = self.current_output(entry) {
+    pub(super) fn bad_output(&mut self, log_index: usize) {
+        if let Some(output) = self.current_output(log_index) {
             self.withdraw_output(output.map());
             self.rerun_if_needed.push(output.map());
             self.has_new_work = true;

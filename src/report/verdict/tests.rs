@@ -207,7 +207,7 @@ fn the_pause_before_a_resume_is_not_counted() {
     job.ran(Map(0), "a", (0.0, 0.0), None).at(1.5, Event::PartsDropped);
     job.at(5000.0, Event::Taken { process: 1, machine: "here".into() }).at(6000.0, Event::Began);
     let timeline = job.ran(Map(0), "a", (6000.0, 6001.0), plain(5)).timeline(None);
-    assert_eq!((timeline.seconds, &timeline.runs[..]), (2.5, &[0.0, 1.5][..]));
+    assert_eq!((timeline.seconds, &timeline.job_run_starts[..]), (2.5, &[0.0, 1.5][..]));
     assert!(judge(&timeline).starts_with("Unfinished attempts took 60% "));
 }
 

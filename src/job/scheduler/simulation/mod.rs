@@ -63,12 +63,12 @@ fn resume_until_done(scenario: Scenario, between_runs: fn(&mut World)) -> World 
     let (mut random, mut world) = (Rng::with_seed(scenario.seed), World::new(scenario));
     for _ in 0..20 {
         world.run_for(random.u64(..60 * SECOND));
-        if world.verdict.is_some() {
+        if world.outcome.is_some() {
             break;
         }
         between_runs(&mut world);
     }
-    if world.verdict.is_none() {
+    if world.outcome.is_none() {
         world.run();
     }
     world.assert_correct();
@@ -99,7 +99,7 @@ fn fail_and_fix(seed: u64, error: Error) -> (Vec<usize>, Scenario) {
     let task = if is_map { TaskId::Map(scenario.maps as u32 / 2) } else { TaskId::Reduce(scenario.partitions / 2) };
     let mut world = World::new(Scenario { broken_task: Some((task, error)), ..scenario.clone() });
     world.run();
-    assert_eq!(world.verdict, Some(SchedulerAction::Fail(Some(task))), "seed {seed}");
+    assert_eq!(world.outcome, Some(SchedulerAction::Fail(Some(task))), "seed {seed}");
     let hosts = world.launches.iter().filter(|launch| launch.0.task == task).map(|launch| launch.1).collect();
     world.scenario.broken_task = None;
     world.run();

@@ -96,7 +96,7 @@ pub(super) struct World {
     /// The staging directory. A part's checksum is that of the map output that it was made from.
     parts: BTreeMap<u32, Checksum>,
     accepted_parts: BTreeSet<TaskId>,
-    pub verdict: Option<SchedulerAction>,
+    pub outcome: Option<SchedulerAction>,
     /// Each attempt, with its host and locality.
     pub launches: Vec<(AttemptId, usize, Option<Locality>)>,
     /// How often each notable thing has happened, by which a test knows that it tested something.
@@ -132,7 +132,7 @@ impl World {
         Self { scenario, random, config, slots, hosts, ..Self::default() }
     }
 
-    /// Starts or resumes the job, and kills its jobtracker if there is no verdict within `limit`.
+    /// Starts or resumes the job, and kills its jobtracker if there is no outcome within `limit`.
     pub(super) fn run_for(&mut self, limit: u64) {
         self.history = History::default();
         self.journal.iter().for_each(|line| self.history.apply(serde_json::from_str(line).unwrap()));
@@ -143,10 +143,10 @@ impl World {
         *self.counts.entry("parts reused").or_default() += self.accepted_parts.len();
 
         let (scheduler, actions) = Scheduler::new(self.config.clone(), &earlier);
-        (self.scheduler, self.verdict, self.run_began) = (scheduler, None, self.now);
+        (self.scheduler, self.outcome, self.run_began) = (scheduler, None, self.now);
         self.perform(actions);
         self.plan(SECOND, 0, Happening::Tick);
-        while self.verdict.is_none() && self.now < self.run_began + limit {
+        while self.outcome.is_none() && self.now < self.run_began + limit {
             let ((time, _), (host, generation, happening)) = self.agenda.pop_first().unwrap();
             self.now = time;
             let is_alive = generation == self.hosts[host].generation && !self.hosts[host].is_frozen;
@@ -160,7 +160,7 @@ impl World {
 
     pub(super) fn run(&mut self) {
         self.run_for(20_000 * SECOND);
-        assert!(self.verdict.is_some(), "seed {}: the job is stuck", self.scenario.seed);
+        assert!(self.outcome.is_some(), "seed {}: the job is stuck", self.scenario.seed);
     }
 
     /// Loses the end of the journal, a part and a host's map output, each by chance, as a power cut might.
@@ -180,7 +180,7 @@ impl World {
     /// Checks that the job has succeeded, and that every part was made from the winning output of every map.
     pub(super) fn assert_correct(&self) {
         let Scenario { seed, maps, partitions, .. } = self.scenario;
-        assert_eq!(self.verdict, Some(SchedulerAction::Succeed), "seed {seed}");
+        assert_eq!(self.outcome, Some(SchedulerAction::Succeed), "seed {seed}");
         let winners = self.history.winners.iter();
         let (parts, outputs): (Vec<_>, Vec<_>) = winners.partition(|(_, winner)| winner.result.part.is_some());
         let expected = checksum_of(outputs.iter().map(|(task, winner)| (task.number(), winner.result.digest)));
@@ -250,13 +250,13 @@ impl World {
             StatusUpdate::Heartbeat(_) => self.tell(SchedulerEvent::Heartbeat(host)),
             StatusUpdate::Ready(partition) => self.tell(SchedulerEvent::Ready { host, partition }),
             StatusUpdate::Unfit(_) => self.lose(host, HostLoss::Unfit),
-            StatusUpdate::BadOutput(entry, error) => {
-                let Some(output) = self.scheduler.current_output(entry) else { return };
+            StatusUpdate::BadOutput(log_index, error) => {
+                let Some(output) = self.scheduler.current_output(log_index) else { return };
                 let is_damaged = self.hosts[output.host].disk[&output.attempt].is_damaged;
                 assert!(is_damaged, "seed {}: valid output was blamed", self.scenario.seed);
                 self.note("maps blamed");
                 self.send(output.host, TrackerCommand::Discard(output.attempt, error));
-                self.tell(SchedulerEvent::BadOutput(entry));
+                self.tell(SchedulerEvent::BadOutput(log_index));
             }
             StatusUpdate::Ended(attempt, ending, _) => {
                 let actions = self.step(SchedulerEvent::Ended { host, attempt, ending: &ending });
@@ -289,9 +289,10 @@ impl World {
                     self.send(host, TrackerCommand::Launch(LaunchRequest { attempt, input: None, peers: 1 }));
                 }
                 SchedulerAction::Kill { host, attempt } => self.send(host, TrackerCommand::Kill(attempt)),
-                SchedulerAction::Announce { host, entries } => {
-                    assert_eq!(std::mem::replace(&mut self.hosts[host].announced, entries.end), entries.start);
-                    let outputs = self.scheduler.output_log[entries].iter().map(|&output| (output, Address::default()));
+                SchedulerAction::Announce { host, log_range } => {
+                    assert_eq!(std::mem::replace(&mut self.hosts[host].announced, log_range.end), log_range.start);
+                    let outputs =
+                        self.scheduler.output_log[log_range].iter().map(|&output| (output, Address::default()));
                     self.send(host, TrackerCommand::Announce(outputs.collect()));
                 }
                 SchedulerAction::Gather { host, partitions } => self.send(host, TrackerCommand::Gather(partitions)),
@@ -301,7 +302,7 @@ impl World {
                     self.accepted_parts.clear();
                 }
                 SchedulerAction::Accept(_) | SchedulerAction::Blacklist(_) => {}
-                SchedulerAction::Succeed | SchedulerAction::Fail(_) => self.verdict = Some(action),
+                SchedulerAction::Succeed | SchedulerAction::Fail(_) => self.outcome = Some(action),
             }
         }
     }
