@@ -57,7 +57,7 @@ impl TempPaths {
     }
 
     pub(crate) fn keep(&mut self, path: &TempPath) {
-        self.0.retain(|entry| entry.path != path.0);
+        self.0.retain(|listed| listed.path != path.0);
     }
 }
 
@@ -80,9 +80,9 @@ impl TempPath {
 
 impl Drop for TempPath {
     fn drop(&mut self) {
-        let TempPaths(mut entries) = temp_paths();
-        if let Some(index) = entries.iter().position(|entry| entry.path == self.0) {
-            entries.remove(index).remove();
+        let TempPaths(mut paths) = temp_paths();
+        if let Some(index) = paths.iter().position(|listed| listed.path == self.0) {
+            paths.remove(index).remove();
         }
     }
 }
@@ -102,14 +102,14 @@ pub(crate) fn try_remove_all_and(die: impl FnOnce()) {
     die();
 }
 
-fn remove_all(entries: &[ListedPath]) {
+fn remove_all(paths: &[ListedPath]) {
     let mut has_leftover = false;
-    for entry in entries.iter().rev() {
+    for listed in paths.iter().rev() {
         // A claim stays if its staged output could not be removed, since the next run finds that output by the claim.
-        if !(has_leftover && entry.claim.is_some()) {
-            entry.remove();
+        if !(has_leftover && listed.claim.is_some()) {
+            listed.remove();
         }
-        has_leftover = entry.claim.is_none() && entry.path.symlink_metadata().is_ok();
+        has_leftover = listed.claim.is_none() && listed.path.symlink_metadata().is_ok();
     }
 }
 

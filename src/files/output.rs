@@ -32,7 +32,7 @@ enum OutputKind {
     /// A FIFO or a device. Opening it may block until our input has been read, so it is opened at the first write.
     Unopened(PathBuf),
     /// A new file in a directory that nobody else sees yet.
-    Interior(File),
+    InStagedDir(File),
     /// A file under a hidden name, and the file that it replaces, whose permissions it will get.
     Staged(StagedFile, Option<PathBuf>),
 }
@@ -40,7 +40,7 @@ enum OutputKind {
 impl OutputKind {
     fn own_file(&self) -> Option<&File> {
         match self {
-            Self::Interior(file) | Self::Staged(StagedFile { file, .. }, _) => Some(file),
+            Self::InStagedDir(file) | Self::Staged(StagedFile { file, .. }, _) => Some(file),
             Self::Stream(_) | Self::Unopened(_) => None,
         }
     }
@@ -91,7 +91,7 @@ impl Output {
     /// Writes a new file under its final name, in a directory that will be published or removed as a whole.
     pub(crate) fn in_staged_dir(path: &Path) -> Result<Self> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).open(path);
-        Ok(Self::new(shown(path), OutputKind::Interior(file.context(|| format!("cannot write {}", shown(path)))?)))
+        Ok(Self::new(shown(path), OutputKind::InStagedDir(file.context(|| format!("cannot write {}", shown(path)))?)))
     }
 
     /// Makes [`Self::finish`] sync the file to disk.
@@ -104,7 +104,7 @@ impl Output {
         match &self.kind {
             OutputKind::Stream(stream) => stream.file.metadata().is_ok_and(|status| status.is_file()),
             OutputKind::Unopened(_) => false,
-            OutputKind::Interior(_) | OutputKind::Staged(..) => true,
+            OutputKind::InStagedDir(_) | OutputKind::Staged(..) => true,
         }
     }
 
@@ -126,7 +126,7 @@ impl Output {
     pub(crate) fn finish(mut self) -> Result<()> {
         self.end_writes()?;
         match self.kind {
-            OutputKind::Stream(Stream { file, .. }) | OutputKind::Interior(file) => {
+            OutputKind::Stream(Stream { file, .. }) | OutputKind::InStagedDir(file) => {
                 staged::close(file).context(|| format!("cannot write {}", self.name))
             }
             OutputKind::Unopened(_) => Ok(()),
@@ -160,7 +160,7 @@ impl ByteSink for Output {
                 return self.write(bytes);
             }
             OutputKind::Stream(stream) => admit(&stream.file).and_then(|()| stream.write_all(bytes).context(failed))?,
-            OutputKind::Interior(file) | OutputKind::Staged(StagedFile { file, .. }, _) => {
+            OutputKind::InStagedDir(file) | OutputKind::Staged(StagedFile { file, .. }, _) => {
                 admit(file)?;
                 self.reservation.cover(file, self.written + bytes.len() as u64);
                 file.write_all(bytes).context(failed)?;

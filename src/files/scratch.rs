@@ -60,12 +60,12 @@ pub(crate) fn or_default(mut dirs: Vec<PathBuf>) -> Vec<PathBuf> {
 fn system_dir() -> &'static Path {
     let [usual, lasting] = ["/tmp", "/var/tmp"].map(Path::new);
     let is_writable = |dir| rustix::fs::access(dir, Access::WRITE_OK | Access::EXEC_OK).is_ok();
-    if tmpfs::holds(usual) && !tmpfs::holds(lasting) && is_writable(lasting) { lasting } else { usual }
+    if tmpfs::is_in_memory(usual) && !tmpfs::is_in_memory(lasting) && is_writable(lasting) { lasting } else { usual }
 }
 
 /// Whether all of `dirs`, or the default directory if there are none, are on file systems in memory.
 pub(crate) fn is_in_memory(dirs: &[PathBuf]) -> bool {
-    or_default(dirs.to_vec()).iter().all(|dir| tmpfs::holds(dir))
+    or_default(dirs.to_vec()).iter().all(|dir| tmpfs::is_in_memory(dir))
 }
 
 /// Creates a directory that only this user can enter, in the default scratch directory. Its name identifies this
@@ -92,7 +92,7 @@ impl Scratch {
     }
 
     /// Keeps scratch files on a tmpfs from taking the `sort_memory` bytes that sorting needs.
-    pub(crate) fn leaving(self, sort_memory: usize) -> Self {
+    pub(crate) fn leaving_memory(self, sort_memory: usize) -> Self {
         Self { sort_memory: sort_memory as u64, ..self }
     }
 

@@ -28,12 +28,12 @@ pub(crate) struct OutputClaim {
 
 impl OutputClaim {
     pub(crate) fn take(destination: &Path) -> Result<Self> {
-        Self::take_or_refuse(destination, IfSilent::TakeOver)
+        Self::take_with(destination, IfSilent::TakeOver)
     }
 
     /// Removes what a run that was killed has left beside `destination`, as taking the claim does.
     pub(crate) fn clear_abandoned(destination: &Path) {
-        let _ = Self::take_or_refuse(destination, IfSilent::Refuse);
+        let _ = Self::take_with(destination, IfSilent::Refuse);
     }
 
     /// Fails if a running process has the claim.
@@ -44,7 +44,7 @@ impl OutputClaim {
         }
     }
 
-    fn take_or_refuse(destination: &Path, if_silent: IfSilent) -> Result<Self> {
+    fn take_with(destination: &Path, if_silent: IfSilent) -> Result<Self> {
         let (path, name) = (hidden_beside(destination, CLAIM_SUFFIX)?, shown(destination));
         let clear = |token| staged_path(destination, token).iter().for_each(|staged| cleanup::remove(staged));
         match Claim::take(&path, if_silent, clear) {
@@ -100,13 +100,13 @@ impl StagedFile {
     }
 
     pub(crate) fn publish(self) -> Result<()> {
-        self.flush()?;
+        self.check_ready()?;
         self.rename(&mut cleanup::temp_paths())
     }
 
     /// Publishes `first` and then this file. If either step fails, the file that `first` replaced is restored.
     pub(crate) fn publish_after(self, first: Self) -> Result<()> {
-        first.flush().and_then(|()| self.flush())?;
+        first.check_ready().and_then(|()| self.check_ready())?;
         let destination = &first.claim.destination;
         let (aside, mut temp_paths) = (hidden_beside(destination, "mr-old")?, cleanup::temp_paths());
         let has_old = match fs::rename(destination, &aside) {
@@ -123,7 +123,7 @@ impl StagedFile {
     }
 
     /// Checks the claim and the writes. A network file system reports a failed write only when a descriptor is closed.
-    fn flush(&self) -> Result<()> {
+    fn check_ready(&self) -> Result<()> {
         self.claim.check_held()?;
         self.file.try_clone().and_then(close).context(|| self.failure())
     }

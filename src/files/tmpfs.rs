@@ -31,11 +31,11 @@ static ALLOWANCE: AtomicU64 = AtomicU64::new(1 << 20);
 static RESERVED: AtomicU64 = AtomicU64::new(0);
 
 /// Whether `dir` is on a file system that keeps its files in memory.
-pub(crate) fn holds(dir: &Path) -> bool {
-    rustix::fs::statfs(dir).is_ok_and(is_memory)
+pub(crate) fn is_in_memory(dir: &Path) -> bool {
+    rustix::fs::statfs(dir).is_ok_and(is_memory_fs)
 }
 
-fn is_memory(file_system: StatFs) -> bool {
+fn is_memory_fs(file_system: StatFs) -> bool {
     [TMPFS, RAMFS].contains(&(file_system.f_type as u32))
 }
 
@@ -48,20 +48,21 @@ pub(crate) fn reserve_for_sorting(bytes: u64) {
 /// Watches the writes to one file.
 #[derive(Default)]
 pub(crate) struct Guard {
-    is_elsewhere: bool,
+    /// Set once the file is known not to be in memory.
+    is_exempt: bool,
 }
 
 impl Guard {
     /// Fails if writing `len` more bytes to `file` would come too near the memory limit.
     pub(crate) fn admit(&mut self, file: &File, len: usize) -> io::Result<()> {
         let len = len as u64;
-        if self.is_elsewhere || ALLOWANCE.try_update(Relaxed, Relaxed, |left| left.checked_sub(len)).is_ok() {
+        if self.is_exempt || ALLOWANCE.try_update(Relaxed, Relaxed, |left| left.checked_sub(len)).is_ok() {
             return Ok(());
         }
         // A device such as /dev/null has its name on a tmpfs.
-        self.is_elsewhere =
-            !(rustix::fs::fstatfs(file).is_ok_and(is_memory) && file.metadata().is_ok_and(|status| status.is_file()));
-        let Some((room, limit)) = (!self.is_elsewhere).then(least_room).flatten() else { return Ok(()) };
+        self.is_exempt = !(rustix::fs::fstatfs(file).is_ok_and(is_memory_fs)
+            && file.metadata().is_ok_and(|status| status.is_file()));
+        let Some((room, limit)) = (!self.is_exempt).then(least_room).flatten() else { return Ok(()) };
         let Some(left) = room.checked_sub(len) else {
             let cause = format!("its files are kept in memory, and the limit of {} is near", HumanBytes(limit));
             return Err(io::Error::new(io::ErrorKind::StorageFull, cause));

@@ -77,13 +77,14 @@ impl TimeAccount {
                 }
             }
         }
+        // Idle time is charged to a silent host if there was one, else to a copy, and else to overhead.
         let silences = || timeline.hosts.iter().flat_map(|host| host.silences.iter().copied());
         let copies = timeline.hosts.iter().flat_map(|host| host.copying.iter().copied());
-        let waiting = concurrency.idle_within(silences().collect());
+        let on_silent_hosts = concurrency.idle_within(silences().collect());
         let explained = concurrency.idle_within(silences().chain(copies).collect());
         let idle = concurrency.idle_within(vec![(0.0, timeline.seconds)]);
-        *account.time.entry(Cause::Retries).or_default() += waiting;
-        account.time.extend([(Cause::Copying, explained - waiting), (Cause::Overhead, idle - explained)]);
+        *account.time.entry(Cause::Retries).or_default() += on_silent_hosts;
+        account.time.extend([(Cause::Copying, explained - on_silent_hosts), (Cause::Overhead, idle - explained)]);
         account.time.retain(|_, seconds| *seconds >= 1e-6);
         account
     }

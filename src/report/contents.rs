@@ -77,7 +77,7 @@ pub(crate) fn verdict(job: &JobDir, state: JobState) -> Result<String> {
 
 fn read_timeline(job: &JobDir, settings: &Settings, state: JobState) -> Result<Timeline> {
     let mut recorder = Recorder::new(Redactor::new(&settings.variables));
-    journal::read_lines(job, |line| recorder.take(line))?;
+    journal::read_lines(job, |line| recorder.add(line))?;
     Ok(recorder.finish((state == JobState::Running).then(microseconds_now)))
 }
 
@@ -106,7 +106,7 @@ impl Report {
             account,
             partitions: partitions(&timeline, job_spec.map_only),
             timeline,
-            // The tasktrackers have cleaned users' names.
+            // The tasktrackers have already redacted the names of users' counters.
             counters: status.counters,
             tasks_with_failures,
             failures,
@@ -132,8 +132,8 @@ fn failures(job: &JobDir, settings: &Settings, timeline: &Timeline) -> (usize, V
     let recovered: BTreeSet<_> = timeline.winners().map(|attempt| attempt.id.task).collect();
     let mut by_task = BTreeMap::<TaskId, (usize, &AttemptSpan)>::new();
     for attempt in timeline.attempts.iter().filter(|attempt| attempt.outcome == SpanOutcome::Failed) {
-        let entry = by_task.entry(attempt.id.task).or_insert((0, attempt));
-        *entry = (entry.0 + 1, attempt);
+        let (count, latest) = by_task.entry(attempt.id.task).or_insert((0, attempt));
+        (*count, *latest) = (*count + 1, attempt);
     }
     let mut latest: Vec<_> = by_task.into_values().collect();
     latest.sort_by_key(|&(count, attempt)| (recovered.contains(&attempt.id.task), Reverse(count)));

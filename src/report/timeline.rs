@@ -128,7 +128,7 @@ impl Recorder {
         Self { redactor, ..Self::default() }
     }
 
-    pub(super) fn take(&mut self, Line { at, event }: Line) {
+    pub(super) fn add(&mut self, Line { at, event }: Line) {
         if matches!(event, Event::Taken { .. }) {
             self.last_line = None;
             self.timeline.hosts.iter_mut().for_each(|host| host.last_heard = None);

@@ -51,7 +51,8 @@ impl Diagnosis {
 
 impl Cause {
     /// How much a cause's seconds count in ranking the findings. An imbalance counts double, since it also explains
-    /// some of the command's time, and on two slots it can be charged with at most half of the job.
+    /// some of the command's time, and on two slots it can be charged with at most half of the job. Unfinished
+    /// attempts explain nothing, so they come last.
     fn weight(self) -> f64 {
         match self {
             Self::Skew | Self::SlowHost | Self::Straggler => 2.0,

@@ -26,7 +26,7 @@ impl Resources {
     }
 
     pub(crate) fn of_budget(budget: Budget, scratch_dirs: Vec<PathBuf>) -> Self {
-        let scratch = Scratch::new(scratch_dirs, budget.threads).leaving(budget.memory);
+        let scratch = Scratch::new(scratch_dirs, budget.threads).leaving_memory(budget.memory);
         Self { budget, scratch, counters: Arc::default() }
     }
 

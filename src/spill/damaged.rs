@@ -44,7 +44,7 @@ impl DamagedSpill {
     pub(crate) fn open_all(argument: &Path, scratch: &Scratch) -> Result<Vec<Result<Self, FileDamage>>> {
         if let Some((name, stream)) = open_stream(argument)? {
             let mut copy = scratch.writer();
-            copy_bytes(stream, &shown(argument).to_string(), &mut copy)?;
+            copy_bytes(stream, &name, &mut copy)?;
             return Self::split(&name, copy.contents()?, true);
         }
         let mut all = Vec::new();
@@ -63,7 +63,7 @@ impl DamagedSpill {
     fn open(path: &Path) -> Result<Vec<Result<Self, FileDamage>>> {
         let (name, data) = (shown(path).to_string(), SharedFile::open(path)?);
         let index_path = dir::file_pair(path).1;
-        let identity = data.read_at(16, 8)?.try_into().map_or(0, u64::from_le_bytes);
+        let identity = data.read_at(header::IDENTITY_AT as u64, 8)?.try_into().map_or(0, u64::from_le_bytes);
         let index = match index_path.exists() {
             true => IndexFile::check(SharedFile::open(&index_path)?, identity)?,
             false => Err(IndexFault::Missing),
@@ -184,7 +184,7 @@ fn damaged_header(data: &Region) -> Result<(Option<Description>, Option<u64>)> {
     let start = header::FIXED_LEN as u64;
     let fixed = data.read_at(0, header::FIXED_LEN)?;
     if fixed.len() == header::FIXED_LEN && has_valid_crc(&fixed) {
-        return Ok((None, Some(data.len().min(start + u64::from(LE::read_u32(&fixed[12..])) + 4))));
+        return Ok((None, Some(data.len().min(start + u64::from(LE::read_u32(&fixed[header::JSON_LEN_AT..])) + 4))));
     }
     // The length field cannot be trusted, but parsing the JSON finds where it ends.
     let json = BufReader::new(data.slice(start..start + header::LONGEST_DESCRIPTION as u64));

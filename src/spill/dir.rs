@@ -33,7 +33,7 @@ pub(crate) fn data_files(argument: &Path) -> Result<Vec<PathBuf>> {
     }
     // A manifest has no checksum, but it can be checked because a stage numbers its spills consecutively.
     let numbered = (0..).map(|number| file_pair(&argument.join(spill_name(number))).0);
-    if is_managed(argument) && !numbered.take_while(|file| file.exists()).eq(files.iter().cloned()) {
+    if is_stage_output(argument) && !numbered.take_while(|file| file.exists()).eq(files.iter().cloned()) {
         return incomplete(&argument.join(MANIFEST), "does not list each of its folder's spills once");
     }
     Ok(files)
@@ -74,8 +74,8 @@ pub(super) fn manifest(dir: &Path) -> Result<Option<Vec<PathBuf>>> {
     Ok(Some(names.map(|name| file_pair(&dir.join(OsStr::from_bytes(name))).0).collect()))
 }
 
-/// Whether `dir` is the output of a stage, and so must not be added to.
-pub(super) fn is_managed(dir: &Path) -> bool {
+/// Nothing may be added to such a directory.
+pub(super) fn is_stage_output(dir: &Path) -> bool {
     dir.join(MANIFEST).exists()
 }
 

@@ -3,7 +3,6 @@
 use std::io::{self, BufWriter, Write};
 use std::sync::Mutex;
 
-use byteorder::{ByteOrder, LE};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use twox_hash::XxHash3_64;
@@ -16,6 +15,8 @@ use crate::stream::{ByteSink, Checksum, Summing};
 use crate::threads::lock;
 
 pub(super) const MAGIC: &[u8; 8] = b"MRKSPILL";
+pub(super) const JSON_LEN_AT: usize = 12;
+pub(super) const IDENTITY_AT: usize = 16;
 pub(super) const FIXED_LEN: usize = 28;
 pub(super) const LONGEST_DESCRIPTION: usize = 64 << 20;
 
@@ -78,9 +79,8 @@ impl SpillHeader {
                 format!("a spill's settings and its list of {pieces} pieces of map output take more than 64 MiB");
             return Err(Error::bad_input(cause).with_remedy(Remedy::ShortenSpillHeader));
         }
-        let mut fixed = [&MAGIC[..], &[0; 16]].concat();
-        LE::write_u32_into(&[VERSION, len as u32], &mut fixed[8..16]);
-        LE::write_u64(&mut fixed[16..], identity);
+        let mut fixed =
+            [&MAGIC[..], &VERSION.to_le_bytes(), &(len as u32).to_le_bytes(), &identity.to_le_bytes()].concat();
         append_crc(&mut fixed);
         sink.write(&fixed)?;
         write_json(description, Some(sink))?;

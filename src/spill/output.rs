@@ -6,7 +6,7 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::dir::{MANIFEST, entries, file_pair, is_managed, manifest, spill_name};
+use super::dir::{MANIFEST, entries, file_pair, is_stage_output, manifest, spill_name};
 use super::{Description, SpillWriter, header, index};
 use crate::error::{Context, Remedy, Result, bail, shown};
 use crate::files::staged::{StagedDir, create_parents};
@@ -34,7 +34,7 @@ impl SpillFiles {
             bail!(Remedy::NameSpillItself => "{} names a folder", shown(name));
         }
         let (data, index) = file_pair(name);
-        if is_managed(dir_of(&data)) {
+        if is_stage_output(dir_of(&data)) {
             bail!(Remedy::WriteSpillElsewhere => "{} is in the output of another stage", shown(&data));
         }
         for (path, magic) in [(&data, header::MAGIC), (&index, index::MAGIC)] {

@@ -51,13 +51,13 @@ impl Export {
                     bytes.extend(piece.iter().skip(offset as usize).take(wanted));
                     piece.len() as u64
                 }
-                ExportPiece::Header(description, len) => {
+                ExportPiece::Header(description, header_len) => {
                     let mut header = Vec::new();
-                    if offset < *len && wanted > 0 {
+                    if offset < *header_len && wanted > 0 {
                         SpillHeader::write(0, description, &mut header)?;
                     }
                     bytes.extend(header.iter().skip(offset as usize).take(wanted));
-                    *len
+                    *header_len
                 }
                 ExportPiece::Blocks(region) => {
                     let (mut slice, start) = (region.slice(offset..offset.saturating_add(wanted as u64)), bytes.len());

@@ -101,7 +101,8 @@ impl<R: Read> SpillReader<R> {
         if !is_whole || !has_valid_crc(&self.window[..header::FIXED_LEN]) {
             return Err(self.damage("the header is damaged"));
         }
-        let (version, json_len) = (LE::read_u32(&self.window[8..]), LE::read_u32(&self.window[12..]) as usize);
+        let version = LE::read_u32(&self.window[header::MAGIC.len()..]);
+        let json_len = LE::read_u32(&self.window[header::JSON_LEN_AT..]) as usize;
         if !(1..=VERSION).contains(&version) {
             bail!("{}: the spill has format version {version}, which this mrkit cannot read; upgrade it", self.name);
         }
@@ -115,7 +116,7 @@ impl<R: Read> SpillReader<R> {
         let description = Description::parse(&self.window[header::FIXED_LEN..len - 4])
             .map_err(|why| self.damage(format!("the header is invalid ({})", excerpt(why.as_bytes()))))?;
         self.item_len = len;
-        Ok(SpillHeader { identity: LE::read_u64(&self.window[16..]), description, len: len as u64 })
+        Ok(SpillHeader { identity: LE::read_u64(&self.window[header::IDENTITY_AT..]), description, len: len as u64 })
     }
 
     pub(crate) fn next_item(&mut self) -> Result<SpillItem> {

@@ -94,7 +94,7 @@ impl Scan {
     fn is_damaged_end(&self, offset: u64) -> Result<bool> {
         let bytes = self.data.read_at(offset, END_LEN)?;
         let is_last = matches!(self.mark_at(offset + END_LEN as u64)?, Mark::Eof | Mark::NextSpill);
-        Ok(is_last && bytes.starts_with(END_MARK) || bytes.ends_with(&self.seen.end_mark()[END_MARK.len()..]))
+        Ok((is_last && bytes.starts_with(END_MARK)) || bytes.ends_with(&self.seen.end_mark()[END_MARK.len()..]))
     }
 
     fn after_block(&self, offset: u64, header: &BlockHeader) -> Result<u64> {

@@ -30,7 +30,7 @@ impl Segment {
         Ok(self.choose(|_, _, block| if block.fence.is_some() { Choice::StartHere } else { Choice::Take })?.1)
     }
 
-    /// Removes blocks from the front until they hold `size` bytes of records. Returns `None` when no blocks are left.
+    /// Removes and returns the first blocks, enough for `size` bytes of records. `self.totals` still counts them.
     pub(crate) fn take_front(&mut self, size: u64) -> Result<Option<Self>> {
         let front =
             self.choose(|_, taken, _| if taken.output_bytes < size { Choice::Take } else { Choice::StopBefore })?.1;

@@ -63,7 +63,7 @@ impl FakeJob {
     fn timeline(&mut self, now: Option<u64>) -> Timeline {
         self.lines.sort_by_key(|line| line.at);
         let mut recorder = Recorder::new(Redactor::new(&[]));
-        self.lines.drain(..).for_each(|line| recorder.take(line));
+        self.lines.drain(..).for_each(|line| recorder.add(line));
         recorder.finish(now)
     }
 
