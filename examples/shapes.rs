@@ -33,6 +33,20 @@ fn word(random: &mut Rng, lengths: std::ops::RangeInclusive<usize>) -> String {
 
 type Shape = Box<dyn FnMut(&mut Rng, &mut Line) -> io::Result<()>>;
 
+/// A shape whose first line or lines are `header`.
+fn headed(header: String, mut record: impl FnMut(&mut Rng, &mut Line) -> io::Result<()> + 'static) -> Shape {
+    let mut header = Some(header);
+    Box::new(move |random, line| match header.take() {
+        Some(header) => line.write_all(header.as_bytes()),
+        None => record(random, line),
+    })
+}
+
+/// The chromosomes, and as many small contigs as a real reference has.
+fn contigs() -> impl Iterator<Item = String> {
+    (1..=22).map(|number| format!("chr{number}")).chain((0..430).map(|number| format!("chrUn_KI270{number:03}v1")))
+}
+
 fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
     Some(match name {
         // 100 bytes: ten random ones, a row number, then a random filler.
@@ -78,6 +92,60 @@ fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
                     }
                 }
                 Ok(())
+            })
+        }
+        // An export of a spreadsheet, with American dates over ten years and amounts such as "$1,200.50".
+        "orders" => {
+            let customers = Zipf::new(1_000_000, |_| format!("{} {}", word(random, 3..=8), word(random, 4..=10)));
+            let products = Zipf::new(10_000, |_| word(random, 6..=14));
+            headed("id,date,customer,amount,product,token".to_owned(), move |random, line| {
+                let (month, day, year) = (random.u8(1..=12), random.u8(1..=28), random.u16(2017..=2026));
+                write!(line, "{},{month:02}/{day:02}/{year},{},", random.u32(..), customers.draw(random))?;
+                let most = [100, 1_000, 10_000, 100_000][random.usize(..4)];
+                match (random.u32(..most), random.u8(..100)) {
+                    (dollars @ ..1000, cents) => write!(line, "${dollars}.{cents:02}")?,
+                    (dollars, cents) => write!(line, "\"${},{:03}.{cents:02}\"", dollars / 1000, dollars % 1000)?,
+                }
+                write!(line, ",{},{:012x}", products.draw(random), random.u64(..1 << 48))
+            })
+        }
+        // Paired reads of 100 bases on a genome like the human one. One in fifty is not placed.
+        "sam" => {
+            let contigs = contigs().map(|name| format!("@SQ\tSN:{name}\tLN:250000000\n"));
+            headed(format!("@HD\tVN:1.6\tSO:unsorted\n{}@RG\tID:lane1", contigs.collect::<String>()), |random, line| {
+                let (contig, start) = (random.u8(1..=22), random.u32(1..249_000_000));
+                write!(line, "A00123:45:HXXYZ:1:{}:{}:{}\t", random.u16(1101..2679), random.u16(..), random.u16(..))?;
+                match random.u8(..50) {
+                    0 => write!(line, "77\t*\t0\t0\t*\t*\t0\t0\t")?,
+                    _ => write!(line, "99\tchr{contig}\t{start}\t60\t100M\t=\t{}\t350\t", start + 250)?,
+                }
+                line.extend((0..100).map(|_| b"ACGT"[random.usize(..4)]));
+                line.push(b'\t');
+                line.extend((0..100).map(|_| b"FFFFFF:,"[random.usize(..8)]));
+                write!(line, "\tNM:i:{}\tRG:Z:lane1", random.u8(..4))
+            })
+        }
+        // Variants of three samples on the same genome.
+        "vcf" => {
+            let mut header = "##fileformat=VCFv4.2\n".to_owned();
+            header.extend(contigs().map(|name| format!("##contig=<ID={name},length=250000000>\n")));
+            for (kind, id, values) in [
+                ("INFO", "DP", "1,Type=Integer"),
+                ("INFO", "AF", "A,Type=Float"),
+                ("FORMAT", "GT", "1,Type=String"),
+                ("FORMAT", "AD", "R,Type=Integer"),
+                ("FORMAT", "GQ", "1,Type=Integer"),
+            ] {
+                header += &format!("##{kind}=<ID={id},Number={values},Description=\"{id}\">\n");
+            }
+            headed(header + "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tA\tB\tC", |random, line| {
+                let (contig, position, id) = (random.u8(1..=22), random.u32(1..249_000_000), random.u32(..));
+                let change = ["A\tG", "C\tT", "G\tA", "T\tTC"][random.usize(..4)];
+                write!(line, "chr{contig}\t{position}\trs{id}\t{change}\t{}\tPASS\t", random.u16(..3000))?;
+                write!(line, "DP={};AF=0.{:03}\tGT:AD:GQ", random.u8(..), random.u16(..1000))?;
+                (0..3).try_for_each(|_| {
+                    write!(line, "\t0/1:{},{}:{}", random.u8(..60), random.u8(..60), random.u8(..100))
+                })
             })
         }
         // About 42 bytes: chromosome, start, end, name, score, strand.

@@ -12,10 +12,10 @@ use std::cmp::Ordering;
 
 use crate::entry::{Entry, Layout};
 use crate::error::{Error, Result};
-use crate::key::decimal::{Decimal, take};
 use crate::key::text;
 use crate::memory::{Buffer, Padded};
 use crate::spec::{Aggregate, Fold, Key, Spec};
+use crate::value::decimal::{Decimal, take};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Aggregator<'a> {
@@ -34,14 +34,13 @@ impl<'a> Aggregator<'a> {
         Some(Self { aggregates, keys: &spec.keys, layout: Layout::of(spec), has_label })
     }
 
-    /// Appends the state of one record, without its label. The error is a field that is not a number.
+    /// Appends the state of one record, without its label. `read` gives the number in a field, unless that is missing.
     #[inline(always)]
-    pub(crate) fn start<'r>(&self, value: impl Fn(usize) -> &'r [u8], out: &mut Buffer) -> Result<(), usize> {
+    pub(crate) fn start(&self, mut read: impl FnMut(usize) -> Result<Option<Decimal>>, out: &mut Buffer) -> Result<()> {
         out.put(1u64.to_le_bytes(), 8);
         for &aggregate in self.aggregates {
             if let Some(field) = aggregate.numeric_field() {
-                let text = Some(value(field)).filter(|text| !text.is_empty());
-                let number = text.map(|text| Decimal::parse(text).ok_or(field)).transpose()?;
+                let number = read(field)?;
                 if let Aggregate::Mean(_) = aggregate {
                     out.put(u64::from(number.is_some()).to_le_bytes(), 8);
                 }

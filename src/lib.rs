@@ -41,6 +41,8 @@ mod entry;
 
 mod key;
 
+mod value;
+
 mod field;
 
 mod record;

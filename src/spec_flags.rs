@@ -3,11 +3,12 @@
 
 use std::mem::discriminant;
 
-use crate::spec::{Column, Filter, Fold, Format, Framing, Key, KeyEdge, Order, Partitioner, Spec, Ties};
+use crate::spec::{Column, Filter, Fold, Format, Framing, Key, KeyEdge, Notation, Order, Partitioner, Spec, Ties};
 use crate::text::{ByteString, quoted};
 
 /// Each order that a key can ask for, with its letter in `-k` and its word in `--sort`.
-pub(crate) const ORDERS: [(char, &str, Order); 6] = [
+pub(crate) const ORDERS: [(char, &str, Order); 7] = [
+    ('D', "date", Order::Date),
     ('g', "general-numeric", Order::General),
     ('h', "human-numeric", Order::Human),
     ('M', "month", Order::Month),
@@ -38,7 +39,9 @@ pub(crate) fn all(spec: &Spec) -> String {
 
 /// The flags for the format and the keys of `spec`, without its partitions and aggregates.
 pub(crate) fn order(spec: &Spec) -> String {
-    let mut flags = Vec::from_iter(spec.separator.map(separator));
+    let mut flags = Vec::from_iter(
+        spec.separator.filter(|&byte| spec.preset.is_none_or(|preset| preset.rules().separator != byte)).map(separator),
+    );
     flags.extend(spec.table.as_ref().map(|table| match table.format {
         Format::Csv => "--csv".to_owned(),
         Format::Tsv => "--tsv".to_owned(),
@@ -46,13 +49,28 @@ pub(crate) fn order(spec: &Spec) -> String {
     }));
     flags.extend(spec.framing.escape().map(|byte| format!("--escape {}", quoted(&ByteString::from_bytes([byte])))));
     flags.extend(spec.table.iter().filter(|table| table.syntax.keeps_quotes).map(|_| "--no-quotes".to_owned()));
-    match spec.keys.iter().find(|key| spec.is_whole_row(key)) {
-        // A table gets this key when none is given, so only the global options are needed.
-        Some(key) => flags.extend(letters(key).chars().map(|letter| format!("-{letter}"))),
-        None => flags.extend(spec.keys.iter().map(|key| key_flag(spec, key))),
+    flags.extend(spec.preset.map(|preset| format!("--preset {}", preset.rules().name)));
+    let as_flags = |letters: String| letters.chars().map(|letter| format!("-{letter}")).collect::<Vec<_>>();
+    match spec.keys.iter().find(|key| spec.is_whole_row(key) || spec.has_preset_keys()) {
+        // A table or a preset gets these keys when none is given, so only the global options are needed.
+        Some(key) => flags.extend(as_flags(letters(key))),
+        None if spec.table.is_none() => flags.extend(spec.keys.iter().map(|key| format!("-k{}", key_notation(key)))),
+        None if let Some(keys) = numbered_keys(spec) => flags.extend(keys),
+        None => {
+            // A key by value has no letters of its own, and takes the global ones.
+            let by_value = spec.keys.iter().find(|key| key.order == Order::Value);
+            let global = by_value.map_or_default(|key| letters(&Key { reverse: false, ..key.clone() }));
+            flags.extend(spec.keys.iter().map(|key| format!("--by {}", quoted(&named_key(spec, key, &global)))));
+            flags.extend(as_flags(global));
+        }
     }
+    let Notation { decimal, date_format, nulls, .. } = spec.notation();
+    flags.extend(decimal.map(|mark| format!("--decimal {}", mark.symbol())));
+    flags.extend(date_format.iter().map(|format| format!("--date-format={}", quoted(format))));
+    flags.extend(nulls.iter().map(|text| format!("--null={}", quoted(text))));
     flags.extend(spec.locale.as_ref().map(|locale| format!("--locale={}", quoted(&locale.name))));
-    let rankings = spec.keys.iter().zip(1..).filter_map(|(key, number)| Some((number, key.ranking.as_ref()?)));
+    let rankings = spec.keys.iter().zip(1..).filter(|(key, _)| !key.follows_header());
+    let rankings = rankings.filter_map(|(key, number)| Some((number, key.ranking.as_ref()?)));
     flags.extend(rankings.map(|(number, ranking)| format!("--key-order {number}:{}", quoted(&ranking.file))));
     let switches = [
         (spec.framing == Framing::Nul, "-z"),
@@ -73,14 +91,44 @@ pub(crate) fn separator(separator: u8) -> String {
     }
 }
 
-fn key_flag(spec: &Spec, key: &Key) -> String {
-    match spec.column(key.start.field) {
-        None => format!("-k{}", key_notation(key)),
-        Some(column) if column.place.is_some_and(|place| *column == Column::numbered(place + 1)) => {
-            format!("-k{0},{0}{1}", column.name, letters(key))
+/// The `-k` flags for the keys of a table, if they can all be given that way.
+fn numbered_keys(spec: &Spec) -> Option<Vec<String>> {
+    let flag = |key: &Key| {
+        let column = spec.column(key.start.field).filter(|_| key.order != Order::Value)?;
+        let is_numbered = column.place.is_some_and(|place| *column == Column::numbered(place + 1));
+        // With no letter it would take the global -r.
+        let keeps_direction = !letters(key).is_empty() || spec.ties != Ties::ReversedRecord;
+        (is_numbered && keeps_direction).then(|| format!("-k{0},{0}{1}", column.name, letters(key)))
+    };
+    spec.keys.iter().map(flag).collect()
+}
+
+/// The argument of `--by` for a key, beside these `global` letters and any `-r` for the ties.
+fn named_key(spec: &Spec, key: &Key, global: &str) -> String {
+    let name = spec.column(key.start.field).map_or_default(|column| column.name.as_str());
+    let reverse = key.reverse != (spec.ties == Ties::ReversedRecord);
+    let letters = letters(&Key { reverse, ..key.clone() });
+    let kind = match key.order {
+        Order::Value if reverse => {
+            if name.contains(':') {
+                "::desc"
+            } else {
+                ":desc"
+            }
         }
-        Some(column) => format!("--by {}", quoted(format!("{}:{}", column.name, letters(key)).trim_end_matches(':'))),
-    }
+        Order::Value => {
+            if name.contains(':') {
+                ":"
+            } else {
+                ""
+            }
+        }
+        _ if !letters.is_empty() => &format!(":{letters}"),
+        // Unlike a word, a letter keeps the global ones away.
+        _ if !global.is_empty() => ":r:desc",
+        _ => ":text",
+    };
+    format!("{name}{kind}")
 }
 
 /// The argument of `-k` for a key, such as `2b,3nr`.

@@ -17,6 +17,7 @@ from headline import CLUSTER_CASES, ENGINES, JOB_CASES, SHAPES
 from inspecting import INSPECT_CASES
 from measure import Usage, measure
 from options import OPTION_CASES
+from values import VALUE_CASES
 from wide import SCALING_CASES, WIDE_CASES
 
 import cluster
@@ -24,6 +25,7 @@ import cluster
 GROUPS = {
     "shapes": SHAPES,
     "options": OPTION_CASES,
+    "values": VALUE_CASES,
     "jobs": JOB_CASES,
     "inspect": INSPECT_CASES,
     "wide": WIDE_CASES,

@@ -1,6 +1,7 @@
 """Sorts one of the benchmark's shapes with another engine: peers.py ENGINE SHAPE IN OUT [MEMORY].
 
-Each parses typed columns, breaks no ties, and without MEMORY takes all that it likes.
+Each parses typed columns, breaks no ties, and without MEMORY takes all that it likes. The shapes `orders-by-date`
+and `orders-by-amount` keep the text of each cell, and parse only the key.
 """
 
 import importlib
@@ -18,6 +19,7 @@ TABLES: dict[str, tuple[list[str], list[tuple[int, bool]]]] = {
     "bed": ([TEXT, INTEGER, INTEGER, TEXT, INTEGER, TEXT], [(0, False), (1, False)]),
     "ints": ([INTEGER], [(0, False)]),
 }
+ORDERS = ["id", "date", "customer", "amount", "product", "token"]
 THREADS = int(os.environ["THREADS"])
 
 
@@ -63,8 +65,47 @@ def polars(engine: Any, shape: str, source: str, output: str, _: str | None) -> 
     table.sink_csv(output, include_header=False, separator="\t", quote_style="never", float_precision=2)
 
 
+def duckdb_orders(engine: Any, column: str, source: str, output: str) -> None:  # noqa: ANN401
+    keys = {
+        "date": "strptime(date, '%m/%d/%Y')::DATE",
+        "amount": "replace(amount[2:], ',', '')::DECIMAL(9,2)",
+    }
+    schema = {name: "BIGINT" if name == "id" else "VARCHAR" for name in ORDERS}
+    rows = f"SELECT * FROM read_csv({literal(source)}, columns = {schema}, auto_detect = false, header = true)"
+    engine.connect(config={"threads": THREADS}).execute(
+        f"COPY ({rows} ORDER BY {keys[column]}) TO {literal(output)} (FORMAT csv, header true)"
+    )
+
+
+def chdb_orders(engine: Any, column: str, source: str, output: str) -> None:  # noqa: ANN401
+    keys = {
+        "date": "toDate(parseDateTime(date, '%m/%d/%Y', 'UTC'))",
+        "amount": "toDecimal32(replaceAll(substring(amount, 2), ',', ''), 2)",
+    }
+    schema = ", ".join(f"{name} {'Int64' if name == 'id' else 'String'}" for name in ORDERS)
+    engine.query(
+        f"INSERT INTO FUNCTION file({literal(output)}, 'CSVWithNames') "
+        f"SELECT * FROM file({literal(source)}, 'CSVWithNames', '{schema}') "
+        f"ORDER BY {keys[column]} SETTINGS max_threads = {THREADS}"
+    )
+
+
+def polars_orders(engine: Any, column: str, source: str, output: str) -> None:  # noqa: ANN401
+    text = engine.col(column).str
+    keys = {
+        "date": text.to_date("%m/%d/%Y"),
+        "amount": text.slice(1).str.replace_all(",", "", literal=True).cast(engine.Float64),
+    }
+    schema = {name: engine.Int64 if name == "id" else engine.String for name in ORDERS}
+    engine.scan_csv(source, schema=schema).sort(keys[column]).sink_csv(output)
+
+
 if __name__ == "__main__":
     os.environ["POLARS_MAX_THREADS"] = str(THREADS)
     name, shape, source, output, *rest = sys.argv[1:]
-    run = {"duckdb": duckdb, "chdb": chdb, "polars": polars}[name]
-    run(importlib.import_module(name), shape, source, output, next(iter(rest), None))
+    engine = importlib.import_module(name)
+    if shape.startswith("orders-by-"):
+        run_orders = {"duckdb": duckdb_orders, "chdb": chdb_orders, "polars": polars_orders}[name]
+        run_orders(engine, shape.removeprefix("orders-by-"), source, output)
+    else:
+        {"duckdb": duckdb, "chdb": chdb, "polars": polars}[name](engine, shape, source, output, next(iter(rest), None))

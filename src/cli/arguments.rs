@@ -6,10 +6,13 @@ use std::sync::LazyLock;
 use clap::Command;
 
 /// GNU sort's long options that start like one of ours. Each follows the shortest abbreviation that GNU sort accepts.
-const GNU_OPTIONS: [(&str, &str); 5] = [
+const GNU_OPTIONS: [(&str, &str); 8] = [
     ("--co", "--compress-program"),
+    ("--de", "--debug"),
     ("--he", "--help"),
     ("--k", "--key"),
+    ("--n", "--numeric-sort"),
+    ("--p", "--parallel"),
     ("--st", "--stable"),
     ("--t", "--temporary-directory"),
 ];
@@ -45,7 +48,7 @@ pub(super) fn normalised(command: &Command, arguments: impl Iterator<Item = OsSt
             break;
         }
         let cluster = text.strip_circumfix('-', "t=");
-        if let Some(flags) = cluster.filter(|flags| flags.chars().all(|flag| "bcCdfghiMmnrRsuVz".contains(flag))) {
+        if let Some(flags) = cluster.filter(|flags| flags.chars().all(|flag| "bcCDdfghiMmnrRsuVz".contains(flag))) {
             // clap would drop this `=`, which is the separator.
             rewritten.extend([format!("-{flags}t").into(), "=".into()]);
         } else if let Some(start) = old_position(text, '+').filter(|_| command.get_name() == "mr-sort") {

@@ -1,11 +1,11 @@
-//! Reads GNU sort's notation for a key, as in `-k2,3nr`.
+//! Reads the two notations for a key: GNU sort's, as in `-k2,3nr`, and a column's, as in `--by amount:number:desc`.
 
 use crate::error::{Result, bail, shown};
 use crate::spec::{Filter, Key, KeyEdge, Order};
 use crate::spec_flags::ORDERS;
 
 /// Whether `text` has only the letters of ordering options, such as `nr`.
-pub(crate) fn are_options(text: &str) -> bool {
+fn are_options(text: &str) -> bool {
     text.chars().all(|letter| "bdfir".contains(letter) || ORDERS.iter().any(|order| order.0 == letter))
 }
 
@@ -18,7 +18,7 @@ pub(crate) fn orders_in(options: &str) -> impl Iterator<Item = Order> {
 pub(crate) fn parse_key(text: &str, global: &str) -> Result<Key> {
     let edges = text.splitn(2, ',').zip([1, 0]).map(|(edge, default_byte)| parse_edge(edge, default_byte));
     let Some((mut edges, mut options)) = edges.collect::<Option<(Vec<_>, String)>>() else {
-        bail!("invalid key '{}'; write F[.C][OPTS][,F[.C][OPTS]], with OPTS from bdfghiMnRrV", shown(text));
+        bail!("invalid key '{}'; write F[.C][OPTS][,F[.C][OPTS]], with OPTS from bDdfghiMnRrV", shown(text));
     };
     if options.is_empty() {
         options += global;
@@ -31,7 +31,7 @@ pub(crate) fn parse_key(text: &str, global: &str) -> Result<Key> {
         [order] if filter.is_none() || !order.reads_value() => order,
         [order @ Order::Random(_), Order::Version] => order,
         _ => {
-            let letters: String = "dghiMnRV".chars().filter(|&letter| options.contains(letter)).collect();
+            let letters: String = "DdghiMnRV".chars().filter(|&letter| options.contains(letter)).collect();
             bail!("options '-{letters}' are incompatible; give each key one way to compare")
         }
     };
@@ -40,6 +40,36 @@ pub(crate) fn parse_key(text: &str, global: &str) -> Result<Key> {
     if !key.is_valid() {
         bail!("invalid key '{}'; fields and bytes are counted from 1", shown(text));
     }
+    Ok(key)
+}
+
+/// Reads `NAME[:TYPE][:desc]`. `field_of` gives the field that a name stands for.
+///
+/// Letters stand alone, as in `-k`. Otherwise the key takes the `global` options, though a TYPE wins over their order.
+/// A global `r` reverses the key whatever it has.
+pub(crate) fn parse_named_key(text: &str, global: &str, field_of: impl FnOnce(&str) -> Result<usize>) -> Result<Key> {
+    let ending = |text, word: &str| {
+        str::rsplit_once(text, ':').filter(|pair| pair.1.eq_ignore_ascii_case(word)).map(|pair| pair.0)
+    };
+    let descending = ending(text, "desc");
+    let text = descending.or(ending(text, "asc")).unwrap_or(text);
+    let types = [("text", Order::Text), ("number", Order::Numeric), ("date", Order::Date)];
+    let typed = types.into_iter().find_map(|(word, order)| Some((ending(text, word)?, order)));
+    let lettered = text.rsplit_once(':').filter(|pair| are_options(pair.1));
+    let (name, letters) = typed.map(|(name, _)| (name, "")).or(lettered).unwrap_or((text, ""));
+
+    let field = field_of(name)?;
+    let is_inherited = |letter: &char| match typed {
+        None => *letter != 'r',
+        Some((_, Order::Text)) => "bdfi".contains(*letter),
+        Some(_) => false,
+    };
+    let mut key =
+        parse_key(&format!("{field}{letters},{field}"), &global.chars().filter(is_inherited).collect::<String>())?;
+    if letters.is_empty() && key.order == Order::Text {
+        key.order = typed.map_or(Order::Value, |(_, order)| order);
+    }
+    key.reverse ^= descending.is_some() != global.contains('r');
     Ok(key)
 }
 

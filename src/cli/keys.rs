@@ -4,14 +4,17 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::key_notation::{are_options, orders_in, parse_key};
+use super::key_notation::{orders_in, parse_key, parse_named_key};
 use super::records::RecordFlags;
-use crate::error::{Context, Result, bail, shown};
+use super::values::ValueFlags;
+use crate::error::{Result, bail, shown};
 use crate::key::Locale;
-use crate::partition::cuts;
-use crate::spec::{Aggregate, Column, Fold, Format, Key, MOST_AGGREGATES, Order, Partitioner, Ranking, Spec, Ties};
+use crate::record::read_ranking;
+use crate::spec::{
+    Aggregate, Column, Fold, Format, Key, MOST_AGGREGATES, Order, Partitioner, Preset, Ranking, Spec, Ties,
+};
 use crate::spec_flags::ORDERS;
-use crate::stage::encoded_cuts;
+use crate::stage::CutsFile;
 use crate::text::ByteString;
 
 #[derive(clap::Args)]
@@ -20,8 +23,14 @@ pub(super) struct KeyFlags {
     /// Sort by F[.C][OPTS][,F[.C][OPTS]]: from field F, byte C, to another; OPTS are letters of the flags below
     #[arg(short, long, value_name = "KEY")]
     key: Vec<String>,
-    /// Sort by this column or JSON field, with OPTS as in -k
-    #[arg(long, value_name = "NAME[:OPTS]", requires = "format", conflicts_with = "key", allow_hyphen_values = true)]
+    /// Sort by the value of this column or JSON field; TYPE is text, number, date or letters as in -k
+    #[arg(
+        long,
+        value_name = "NAME[:TYPE][:desc]",
+        requires = "format",
+        conflicts_with = "key",
+        allow_hyphen_values = true
+    )]
     by: Vec<String>,
     /// Fields end at this byte; '\t' is a tab and '\0' is NUL [default: blanks in mr-sort, else a tab]
     #[arg(short = 't', long, value_name = "SEP", allow_hyphen_values = true)]
@@ -29,6 +38,9 @@ pub(super) struct KeyFlags {
     /// Skip blanks at the start of a key
     #[arg(short = 'b', long)]
     ignore_leading_blanks: bool,
+    /// Compare as dates and times, such as 2026-03-14 10:00 or [14/Mar/2026:10:00:00 +0100]
+    #[arg(short = 'D', long)]
+    date_sort: bool,
     /// Compare only blanks, letters and digits
     #[arg(short, long)]
     dictionary_order: bool,
@@ -56,10 +68,10 @@ pub(super) struct KeyFlags {
     /// Put the keys in a random order, with equal ones together
     #[arg(short = 'R', long, hide = true)]
     random_sort: bool,
-    /// The same as the flag that is named: general-numeric, human-numeric, month, numeric, random or version
+    /// The same as the flag that is named: date, general-numeric, human-numeric, month, numeric, random or version
     #[arg(long, value_name = "WORD", value_parser = parse_order_letter)]
     sort: Vec<char>,
-    /// Key N follows the first column of FILE, such as a .fai or genome file
+    /// Key N follows the first column of FILE, such as a .fai or genome file, or the header of a VCF or SAM file
     #[arg(long, value_name = "N:FILE")]
     key_order: Vec<OsString>,
     /// Reverse the order
@@ -75,12 +87,14 @@ pub(super) struct KeyFlags {
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     pub locale: Option<String>,
     #[command(flatten)]
+    pub values: ValueFlags,
+    #[command(flatten)]
     pub records: RecordFlags,
 }
 
 fn parse_order_letter(word: &str) -> Result<char, &'static str> {
     let named = ORDERS.iter().find(|(_, name, _)| !word.is_empty() && name.starts_with(word));
-    named.map(|order| order.0).ok_or("choose general-numeric, human-numeric, month, numeric, random or version")
+    named.map(|order| order.0).ok_or("choose date, general-numeric, human-numeric, month, numeric, random or version")
 }
 
 /// Applies one `--key-order N:FILE`.
@@ -90,16 +104,29 @@ fn rank_key(spec: &Spec, keys: &mut [Key], argument: &OsString) -> Result<()> {
     let Some((number, file)) = number.zip(halves.next().map(ByteString::from_bytes)) else {
         bail!("cannot use --key-order {}; write N:FILE, as in 1:genome.fai", shown(argument));
     };
-    let Some(key) = keys.get_mut(number.wrapping_sub(1)).filter(|key| key.is_verbatim() && !spec.is_whole_row(key))
+    let is_untyped = |key: &Key| {
+        (key.follows_header() || matches!(key.order, Order::Text | Order::Value))
+            && !key.fold_case
+            && key.filter.is_none()
+    };
+    let Some(key) = keys.get_mut(number.wrapping_sub(1)).filter(|key| is_untyped(key) && !spec.is_whole_row(key))
     else {
         bail!("--key-order needs a key {number} that has no other way to compare; give it with -k, as in -k1,1");
     };
-    let lines = std::fs::read(file.path()).context(|| format!("cannot read {}", shown(&file)))?;
-    if lines.len() > Ranking::LONGEST_FILE {
-        bail!("{} is longer than 4 GiB; give --key-order a list of just the values", shown(&file));
-    }
-    (key.order, key.ranking) = (Order::Listed, Some(Ranking::parse(file, &lines)));
+    (key.order, key.ranking) = (Order::Listed, Some(read_ranking(file, spec.preset)?));
     Ok(())
+}
+
+/// The keys of a preset. The `global` options apply to the first, and `r` to all.
+fn preset_keys(preset: Preset, global: &str) -> Result<Vec<Key>> {
+    let key = |&(field, order): &(usize, Order)| {
+        if order != Order::Position && global.contains(|letter| letter != 'r') {
+            return parse_key(&format!("{field},{field}"), global);
+        }
+        let ranking = (order == Order::Listed).then(Ranking::of_unread_header);
+        Ok(Key { reverse: global.contains('r'), ranking, ..Key::field(field, order) })
+    };
+    preset.rules().keys.iter().map(key).collect()
 }
 
 /// Reads one `-k`, which in a table is a column by its number.
@@ -174,12 +201,15 @@ impl KeyFlags {
     }
 
     fn spec(&self, default_separator: Option<u8>, defaults_to_first_field: bool) -> Result<Spec> {
-        let (global, table) = (self.global_options(), self.records.table());
+        let (global, table, preset) = (self.global_options(), self.records.table(), self.records.preset);
+        let default_separator = preset.map(|preset| preset.rules().separator).or(default_separator);
         let separator = self.separator()?.or(default_separator.filter(|_| table.is_none()));
-        let mut spec = Spec { framing: self.records.framing(), separator, table, ..Spec::plain() };
+        let mut spec = Spec { framing: self.records.framing(), separator, table, preset, ..Spec::plain() };
         let mut keys = Vec::new();
         if !self.has_keys() {
-            if defaults_to_first_field {
+            if let Some(preset) = preset {
+                keys = preset_keys(preset, &global)?;
+            } else if defaults_to_first_field {
                 keys.push(numbered_key(&mut spec, "1,1", &global)?);
             } else if self.records.has_cells() {
                 keys.push(all_cells_key(&mut spec, &global)?);
@@ -191,14 +221,13 @@ impl KeyFlags {
             keys.push(numbered_key(&mut spec, text, &global)?);
         }
         for text in &self.by {
-            let (name, letters) = text.rsplit_once(':').filter(|pair| are_options(pair.1)).unwrap_or((text, ""));
-            let field = field_named(&mut spec, name)?;
-            keys.push(parse_key(&format!("{field}{letters},{field}"), &global)?);
+            keys.push(parse_named_key(text, &global, |name| field_named(&mut spec, name))?);
         }
         self.key_order.iter().try_for_each(|argument| rank_key(&spec, &mut keys, argument))?;
+        let is_stable = self.stable || self.unique || preset.is_some_and(|preset| preset.rules().is_stable);
         let ties = match self.reverse {
             // Without keys, records that tie are the same bytes.
-            _ if (self.stable || self.unique) && !keys.is_empty() => Ties::InputOrder,
+            _ if is_stable && !keys.is_empty() => Ties::InputOrder,
             true => Ties::ReversedRecord,
             false => Ties::Record,
         };
@@ -208,7 +237,8 @@ impl KeyFlags {
             Some(name) => Locale::identify(name)?,
         };
         spec.table.iter_mut().for_each(|table| table.keeps_keyless = self.unique && table.format == Format::Jsonl);
-        Ok(Spec { keys, ties, fold: if self.unique { Fold::Unique } else { Fold::None }, locale, ..spec })
+        spec = Spec { keys, ties, fold: if self.unique { Fold::Unique } else { Fold::None }, locale, ..spec };
+        self.values.apply(&mut spec).map(|()| spec)
     }
 
     fn reads_value(&self) -> bool {
@@ -219,6 +249,7 @@ impl KeyFlags {
     fn global_options(&self) -> String {
         let letters = [
             ('b', self.ignore_leading_blanks),
+            ('D', self.date_sort),
             ('d', self.dictionary_order),
             ('f', self.ignore_case),
             ('g', self.general_numeric_sort),
@@ -273,7 +304,11 @@ pub(super) struct MapOutputFlags {
 }
 
 impl MapOutputFlags {
-    /// `combines` says that there is a combiner.
+    pub(super) fn cuts_file(&self) -> Result<Option<CutsFile>> {
+        self.cuts.as_ref().map(|path| CutsFile::read(path, self.partitions)).transpose()
+    }
+
+    /// `combines` says that there is a combiner. Any [`Self::cuts_file`] is still to be applied.
     pub(super) fn spec(&self, combines: bool) -> Result<Spec> {
         let (partitions, keys) = (self.partitions.unwrap_or(1), self.partition_keys.unwrap_or(1));
         let mut spec = Spec { partitions, partitioner: Partitioner::Hash { keys }, ..self.keys.stage_spec()? };
@@ -285,17 +320,12 @@ impl MapOutputFlags {
             }
             // A group is one row, so it has no ties to order.
             (spec.fold, spec.ties) = (Fold::Aggregate(aggregates), Ties::Record);
+            self.keys.values.apply(&mut spec)?;
         }
+        self.keys.values.check_used(&spec)?;
         spec.validate()?;
         if !spec.is_aggregated() && !combines {
             self.keys.add_other_cells(&mut spec)?;
-        }
-        if let Some(path) = &self.cuts {
-            let file = std::fs::read(path).context(|| format!("cannot read {}", shown(path)))?;
-            let name = shown(path).to_string();
-            let cuts = encoded_cuts::parse(&name, &file).unwrap_or_else(|| cuts::parse(&spec, keys, &name, &file))?;
-            spec.partitions = self.partitions.unwrap_or(cuts.len() as u32 + 1);
-            spec.partitioner = Partitioner::Cuts(cuts);
         }
         if let Some(name) = &self.partition_field {
             spec.partitioner = Partitioner::Field(field_named(&mut spec, name)?);

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::record::{Input, Split};
 use crate::stage::map::{self, MapSource};
 use crate::stage::split::read_plan;
-use crate::stage::{Role, StageCommand};
+use crate::stage::{Role, StageCommand, learn_from_inputs};
 use crate::storage;
 
 /// Run a mapper, then partition and sort its output into spills
@@ -29,7 +29,7 @@ pub struct Flags {
     /// Read this split, a line from mr-split
     #[arg(long, conflicts_with = "inputs", value_parser = super::records::parse_split)]
     split: Option<Split>,
-    /// Take the header from the first of the splits in FILE that has one, as a job does
+    /// Take the header and the spelling of values from the first splits in FILE, as a job does
     #[arg(long, value_name = "FILE", requires = "split")]
     plan: Option<PathBuf>,
     /// The folder for the spills, or - for one spill on standard output
@@ -72,12 +72,19 @@ pub fn main(flags: Flags) -> Result<()> {
         return crate::stage::task::serve(file);
     }
     let mut spec = flags.shuffle.spec(flags.combiner.is_some())?;
+    let cuts = flags.shuffle.cuts_file()?;
     let mut inputs = flags.split.as_ref().map_or_else(|| inputs(flags.inputs), |split| Ok(split.inputs()))?;
     let mut input_format = flags.shuffle.keys.records.input_format(&spec);
     flags.split.iter().for_each(|split| input_format.follow_plan(split.framing));
     let planned = flags.plan.as_deref().map(read_plan).transpose()?;
     let mut all_inputs = planned.map(|splits| splits.iter().flat_map(Split::inputs).collect::<Vec<_>>());
-    input_format.resolve(&mut spec, all_inputs.as_mut().unwrap_or(&mut inputs), flags.mapper.is_some())?;
+    learn_from_inputs(
+        &mut spec,
+        &mut input_format,
+        all_inputs.as_mut().unwrap_or(&mut inputs),
+        flags.mapper.is_some(),
+    )?;
+    cuts.iter().try_for_each(|cuts| cuts.apply(&mut spec))?;
     let mapper = flags.mapper.map(|script| StageCommand::new(Role::Mapper, script));
     let source = MapSource { inputs, input_format, split: flags.split, mapper };
     let combiner = flags.combiner.map(|script| StageCommand::new(Role::Combiner, script));

@@ -22,6 +22,7 @@ mod remedies;
 mod resources;
 mod signals;
 mod startup;
+mod values;
 
 pub use program::run;
 pub use startup::exit_out_of_memory;

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 
 use super::remedies::explain;
 use super::resources::parse_bytes;
 use crate::counters::Counters;
 use crate::memory::LONGEST_RECORD;
 use crate::record::{DROPPED_COMMENTS, DROPPED_HEADERS, HeaderRule, InputFormat, RowOptions, Split};
-use crate::spec::{Format, Framing, Spec, Table};
+use crate::spec::{Format, Framing, Preset, Spec, Table};
 use crate::text::ByteString;
 
 #[derive(clap::Args)]
@@ -28,6 +28,10 @@ pub(super) struct RecordFlags {
     /// Records are JSON objects, one a line
     #[arg(long, conflicts_with_all = ["field_separator", "key"])]
     jsonl: bool,
+    /// The input has this format, which decides its header and its keys
+    #[arg(long, value_name = "FORMAT", ignore_case = true, conflicts_with_all = ["format", "zero_terminated"])]
+    #[arg(value_parser = PossibleValuesParser::new(Preset::ALL.map(|preset| preset.rules().name)).try_map(parse_preset))]
+    pub preset: Option<Preset>,
     /// Records end with NUL, not newline
     #[arg(short, long)]
     zero_terminated: bool,
@@ -62,6 +66,13 @@ pub(super) struct RecordFlags {
     max_row_size: Option<usize>,
 }
 
+fn parse_preset(name: String) -> Result<Preset, &'static str> {
+    Preset::ALL
+        .into_iter()
+        .find(|preset| name.eq_ignore_ascii_case(preset.rules().name))
+        .ok_or("there is no such format")
+}
+
 fn parse_prefix(prefix: OsString) -> Result<ByteString, &'static str> {
     let is_valid = !prefix.is_empty() && !prefix.as_bytes().contains(&b'\n');
     is_valid.then(|| ByteString::new(prefix)).ok_or("give the text that a comment starts with, such as '#'")
@@ -89,7 +100,8 @@ pub(super) fn parse_split(line: &str) -> Result<Split, String> {
 impl RecordFlags {
     /// The framing before any input is read. A table's is decided later, with its separator.
     pub(super) fn framing(&self) -> Framing {
-        if self.zero_terminated { Framing::Nul } else { Framing::Lines }
+        self.preset
+            .map_or(if self.zero_terminated { Framing::Nul } else { Framing::Lines }, |preset| preset.rules().framing)
     }
 
     /// The table that the flags ask for, with no columns yet.
@@ -112,6 +124,7 @@ impl RecordFlags {
             has_row_names: self.row_names,
             keeps_all_rows: self.all_rows,
             longest_row: self.max_row_size,
+            preset: self.preset,
         };
         InputFormat::new(spec, rule, options)
     }

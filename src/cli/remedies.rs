@@ -16,6 +16,15 @@ pub(super) fn resume_hint(job: &JobDir, changed: &std::path::Path) -> String {
     format!(". If that file does not affect the result, continue the old work with: {command}")
 }
 
+/// `flag` with each of `values` and an `ending`, joined by `between`.
+fn flags(flag: &str, values: &[String], ending: &str, between: &str) -> String {
+    values
+        .iter()
+        .map(|value| format!("{flag} {}", quoted(&format!("{value}{ending}"))))
+        .collect::<Vec<_>>()
+        .join(between)
+}
+
 fn advice(remedy: &Remedy) -> String {
     use Remedy::*;
     let advice = match remedy {
@@ -84,14 +93,51 @@ fn advice(remedy: &Remedy) -> String {
         LeaveOutPartitions => "leave out --partitions",
         RaisePartitions => "correct it, or raise --partitions",
         UseGlibc => "use a build of mrkit for glibc, or leave out --locale",
-        FixNumberOrLocale => "correct it, or choose another --locale",
-        FixNumber => "correct it or empty the cell, or for decimal commas give a --locale",
+        GiveEachKey(keys) => &format!("give each key its own flag, as in {}", flags("--by", keys, "", " ")),
+        EndNameWithColon(names) => {
+            &format!("what follows its colon was taken for a type, so write {}", flags("--by", names, ":", " or "))
+        }
+        ChooseKeyType(name) => {
+            let example = |ending| format!("--by {}", quoted(&format!("{name}:{ending}")));
+            let (descending, typed) = (example("desc"), example("number:desc"));
+            &format!(
+                "write NAME[:TYPE][:desc], as in {descending} or {typed}, where TYPE is text, number, date or the letters of -k"
+            )
+        }
+        UseInnerKey => "sort by a field inside it, or give the key the type :text",
+        FixPosition => {
+            "correct it, or give -t if tabs do not separate the fields, or --header if the line names the columns. Give \
+             files that each have a header as separate inputs"
+        }
+        ListContig => "add its line to the header, which samtools view prints only with -h, or give --key-order",
+        WriteFourLines => "each record of FASTQ must be four lines, so unwrap a wrapped file with seqtk seq",
         FixJsonLine => "each line must be one whole JSON object in UTF-8, or start with the prefix of --comment",
         QuoteSeparator { separator, may_be_escaped: true } => &format!(
             r"if a value holds a '{separator}', give --escape '\' if a backslash escapes it, or quote the value"
         ),
         QuoteSeparator { separator, .. } => {
             &format!("if a value holds a '{separator}', quote the value, or check --header")
+        }
+
+        // Numbers and dates.
+        FixValue => "correct it, or name it with --null if it stands for a missing value",
+        FixFloat => &format!("{}, or give --decimal , if it has a decimal comma", advice(&FixValue)),
+        FixMonth => "leave only the month's name in the cell, or give the key the type :date, or a --locale",
+        FixDate => {
+            "give its spelling with --date-format, such as %s for Unix time, or name it with --null if it stands for a missing value"
+        }
+        FixZone => "write it as an offset such as +05:30, or give a --date-format that has its name as plain text",
+        ChooseDecimal => "give --decimal . for the first, or --decimal , for the second",
+        FixDecimalMark => "write all its numbers one way, and check --decimal and --locale",
+        ChooseDateOrder([month_first, day_first]) => {
+            &format!("give --date-format {month_first} for the first, or --date-format {day_first} for the second")
+        }
+        FixDateOrder => "write all its dates one way, and check --date-format",
+        GiveDateFormat(formats) if formats.is_empty() => "give its spelling with --date-format",
+        GiveDateFormat(formats) => &format!("give {}", flags("--date-format", formats, "", " or ")),
+        UseOneCurrency => "convert the amounts to one currency",
+        OrCompareAsText(first, name) => {
+            &format!("{}; if the column is text, give --by {}", advice(first), quoted(&format!("{name}:text")))
         }
 
         // Spills.

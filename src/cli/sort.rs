@@ -15,9 +15,10 @@ use super::resources::{ResourceFlags, parse_fan_in};
 use crate::counters::Counter;
 use crate::error::{Context, Error, ErrorKind, Result, bail, shown};
 use crate::id::Id;
-use crate::record::Input;
+use crate::record::{Input, preset_header};
 use crate::sort::{OutputFormat, Resources};
 use crate::spec::{Aggregate, Fold, Key, Order, Spec, Ties};
+use crate::stage::learn_from_inputs;
 use crate::stage::whole::WholeSort;
 
 /// Sort files of any size, with the flags and the output of `LC_ALL=C sort`
@@ -54,7 +55,7 @@ pub struct Flags {
     #[arg(value_parser = parse_is_quiet)]
     check: Vec<bool>,
     /// Underline what each key compares
-    #[arg(long, conflicts_with_all = ["checking", "output", "count", "shuffle", "format"])]
+    #[arg(long, conflicts_with_all = ["checking", "output", "count", "shuffle", "format", "preset"])]
     debug: bool,
     /// Sort compressed files as the bytes that they are
     #[arg(long)]
@@ -125,7 +126,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
     let input_size = crate::stage::probe(&inputs, &resources.counters.reading)?;
     let mut input_format = flags.keys.records.input_format(&spec);
     input_format.keeps_compressed = flags.no_decompress;
-    input_format.resolve(&mut spec, &mut inputs, false)?;
+    learn_from_inputs(&mut spec, &mut input_format, &mut inputs, false)?;
     let (spec, second_order) = flags.orders(spec)?;
     let sort = WholeSort {
         spec: &spec,
@@ -139,7 +140,7 @@ pub fn main(mut flags: Flags) -> Result<()> {
         explains: flags.debug,
         kept_spills: flags.keep_spills.as_deref(),
     };
-    if flags.check_aloud || flags.check_quietly || !flags.check.is_empty() {
+    if flags.only_checks() {
         return flags.check(&sort, &resources);
     }
     if flags.output.iter().any(|path| *path != flags.output[0]) {
@@ -165,10 +166,16 @@ impl Flags {
         }
     }
 
+    fn only_checks(&self) -> bool {
+        self.check_aloud || self.check_quietly || !self.check.is_empty()
+    }
+
     fn spec(&self) -> Result<Spec> {
         let mut spec = self.keys.sort_spec()?;
-        // A table has a key even if none was given, which a shuffle has no use for.
-        let is_bare = |key: &Key| spec.is_whole_row(key) && key.is_verbatim() && !key.reverse;
+        self.keys.values.check_used(&spec)?;
+        // A table or a preset has keys even if none was given, which a shuffle has no use for.
+        let is_default = |key: &Key| spec.is_whole_row(key) || (spec.preset.is_some() && !self.keys.has_keys());
+        let is_bare = |key: &Key| is_default(key) && (key.is_verbatim() || key.follows_header()) && !key.reverse;
         if self.result.shuffle && spec.fold == Fold::None && spec.keys.first().is_some_and(is_bare) {
             (spec.keys, spec.ties) = (Vec::new(), Ties::Record);
             spec.table.iter_mut().for_each(|table| table.columns.clear());
@@ -183,7 +190,11 @@ impl Flags {
                 .filter(|key| matches!(key.order, Order::Random(_)))
                 .for_each(|key| key.order = Order::Random(salt));
         }
-        if self.result.count && self.keys.has_keys() {
+        // Other programs put records at one position in other orders, and a file is sorted in any of them.
+        if self.only_checks() && spec.has_preset_keys() {
+            spec.ties = Ties::InputOrder;
+        }
+        if self.result.count && (self.keys.has_keys() || spec.preset.is_some()) {
             (spec.fold, spec.ties) = (Fold::Aggregate(vec![Aggregate::Count]), Ties::Record);
         } else if self.result.count && spec.table.is_some() {
             bail!("--count needs to know what to count in a table; give --by NAME");
@@ -192,12 +203,16 @@ impl Flags {
     }
 
     /// The order to sort in, and any that the result is then put in.
-    fn orders(&self, spec: Spec) -> Result<(Spec, Option<Spec>)> {
+    fn orders(&self, mut spec: Spec) -> Result<(Spec, Option<Spec>)> {
         let plain = Spec { framing: spec.output_framing(), ..Spec::plain() };
         if self.result.shuffle {
             let ties = Ties::Shuffled(self.result.seed.unwrap_or(Id::random().0));
+            let preset = spec.preset;
+            if let Some((preset, header)) = preset.zip(spec.header.as_mut()) {
+                *header = preset_header::stating_order(preset, header, false);
+            }
             return match spec.fold {
-                Fold::Unique => Ok((spec, Some(Spec { ties, ..plain }))),
+                Fold::Unique => Ok((spec, Some(Spec { ties, preset, ..plain }))),
                 _ if spec.keys.is_empty() && spec.ties == Ties::Record => Ok((Spec { ties, ..spec }, None)),
                 _ => bail!(
                     "--shuffle has no order but chance; leave out the keys, or use -R to keep equal keys together"

@@ -13,7 +13,7 @@ use crate::files::Output;
 use crate::record::Input;
 use crate::record::split::{Split, plan};
 use crate::spec::{Partitioner, Spec};
-use crate::stage::{Grain, Role, Sampler, StageCommand, encoded_cuts, map, split};
+use crate::stage::{Grain, Role, Sampler, StageCommand, encoded_cuts, learn_from_inputs, map, split};
 use crate::storage::{FileRange, ListPolicy, list};
 use crate::stream::ByteSink;
 
@@ -75,7 +75,10 @@ pub fn main(flags: Flags) -> Result<()> {
         files.iter().cloned().map(Input::File).chain(splits.iter().flat_map(Split::inputs)).collect();
     input_format.only_plans = flags.cat.is_none() && flags.sample.is_none() && !flags.keys.has_keys();
     splits.first().inspect(|split| input_format.follow_plan(split.framing));
-    input_format.resolve(&mut spec, &mut inputs, flags.mapper.is_some())?;
+    match flags.sample {
+        Some(_) => learn_from_inputs(&mut spec, &mut input_format, &mut inputs, flags.mapper.is_some())?,
+        None => input_format.resolve(&mut spec, &mut inputs, false)?,
+    }
     if let Some(split) = &flags.cat {
         input_format.framing = split.framing;
         let counters = Counters::default();

@@ -179,6 +179,8 @@ pub(crate) enum Resource {
     Spills { path: ByteString, partition: u32 },
     /// Some records of a range. This resource and those below it each come in one answer.
     Sample { of: PlannedRange, input_format: InputFormat, windows: u64 },
+    /// The first records of a range's file.
+    FirstRecords { of: PlannedRange, input_format: InputFormat },
     /// What has become of a range's file, as JSON.
     Version(PlannedRange),
     /// The header of a range's file, if it has one, as JSON.

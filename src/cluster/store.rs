@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::{AttemptId, Resource, SplitPlan, workspace};
 use crate::error::{Error, Result, bail};
 use crate::files::{Scratch, SharedFile};
+use crate::record::Input;
 use crate::spill::{Export, SpillSet};
 use crate::text::to_json;
 use crate::threads::lock;
@@ -66,9 +67,12 @@ impl OutputStore {
             Resource::Part(attempt) => SharedFile::open(&self.path(attempt)?)?.read_at(get.offset, get.len),
             Resource::Range(planned) => planned.read(get.offset, get.len),
             Resource::Sample { of, input_format, windows } => input_format.sample(of.range(), windows),
+            Resource::FirstRecords { of, input_format } => {
+                input_format.first_records_to_send(&mut Input::Range(of.range().clone()))
+            }
             Resource::Version(planned) => Ok(to_json(&planned.freshness()?).into()),
             Resource::Header { of, input_format } => {
-                Ok(to_json(&input_format.header_of(&mut crate::record::Input::Range(of.range().clone()))?).into())
+                Ok(to_json(&input_format.header_of(&mut Input::Range(of.range().clone()))?).into())
             }
             Resource::Plan { path, size, input_format } => {
                 Ok(to_json(&SplitPlan::of(&[path.path().into()], size, &input_format, None)?).into())

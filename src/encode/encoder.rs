@@ -8,7 +8,8 @@ use crate::field::Parser;
 use crate::key::{KeyWriter, elided_digits, is_unlisted, numeric, text};
 use crate::memory::{Buffer, Padded, multiversion};
 use crate::partition::{hadoop_hash, hash_partition};
-use crate::spec::{Aggregate, Key, Partitioner, Spec, Ties};
+use crate::spec::{Aggregate, Framing, Key, LineKind, Partitioner, Spec, Ties};
+use crate::value::{Number, ValueReader};
 
 /// Lengths are stored in 32 bits, and a block holds a little more than its last entry.
 const LONGEST_ENTRY: usize = u32::MAX as usize - (16 << 20);
@@ -34,13 +35,15 @@ pub(crate) struct Encoder<'a> {
     layout: Layout,
     parser: Parser<'a>,
     keys: KeyWriter<'a>,
+    /// Reads the fields that are aggregated.
+    values: ValueReader<'a>,
     ends: Vec<usize>,
     spare: Buffer,
     /// How many records it has read, including empty rows.
     pub records: u64,
-    /// How many empty rows of a table it has read. They make no entries.
+    /// How many of those made no entries.
     pub empty_rows: u64,
-    /// Where the records of a table's latest entries start.
+    /// Where the records of the latest entries start, unless every line makes one.
     pub starts: Vec<usize>,
     has_key_fields: bool,
 }
@@ -48,11 +51,28 @@ pub(crate) struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     pub(crate) fn new(spec: &'a Spec, layout: Layout) -> Result<Self> {
         let (parser, keys, (ends, spare, starts)) = (Parser::new(spec), KeyWriter::new(spec)?, Default::default());
-        Ok(Self { spec, layout, parser, keys, ends, spare, records: 0, empty_rows: 0, starts, has_key_fields: false })
+        let values = ValueReader::new(spec, None);
+        Ok(Self {
+            spec,
+            layout,
+            parser,
+            keys,
+            values,
+            ends,
+            spare,
+            records: 0,
+            empty_rows: 0,
+            starts,
+            has_key_fields: false,
+        })
     }
 
     pub(crate) fn fields_seen(&self) -> FieldsSeen {
-        self.parser.cells.as_ref().map_or(FieldsSeen::all_if(self.has_key_fields), |cells| FieldsSeen(cells.seen))
+        let present =
+            self.parser.cells.as_ref().map_or(u64::from(self.has_key_fields).wrapping_neg(), |cells| cells.seen);
+        let clues = self.keys.values.clues().zip(self.values.clues()).map(|(of_keys, of_values)| of_keys | of_values);
+        // In format version 1, the keys follow the locale's decimal mark and the aggregates do not.
+        FieldsSeen::new(present, clues.filter(|_| self.spec.notation.is_some() || self.spec.locale.is_none()))
     }
 
     /// Adds the first few of `records`, which are whole, to `batch`. Returns how many bytes they were.
@@ -100,14 +120,18 @@ impl<'a> Encoder<'a> {
         for (&end, number) in ends.iter().zip(first.record..) {
             let at = std::mem::replace(&mut next_start, end);
             let (record, out) = (records.slice(at..end - 1), &mut batch.bytes);
-            if KIND != WHOLE_RECORDS && !self.scan::<KIND>(record, at)? {
-                continue;
-            }
+            let kind = if KIND == WHOLE_RECORDS { LineKind::Record } else { self.scan::<KIND>(record, at)? };
             let start = out.len();
-            let (remainder, hashed_end) =
-                if KIND == WHOLE_RECORDS { (record, start) } else { self.encode_group::<KIND>(record, at, out)? };
+            let (remainder, hashed_end) = match kind {
+                LineKind::Empty => continue,
+                LineKind::Record if KIND == WHOLE_RECORDS => (record, start),
+                LineKind::Record => self.encode_group::<KIND>(record, at, out)?,
+                _ => (record, self.encode_place_of(kind, out)),
+            };
             let group_prefix_len = out.len() - start;
-            match self.spec.ties {
+            // Only records are shuffled.
+            let is_exempt = kind != LineKind::Record && matches!(self.spec.ties, Ties::Shuffled(_));
+            match if is_exempt { Ties::InputOrder } else { self.spec.ties } {
                 Ties::Record | Ties::ReversedRecord if KIND == ANYTHING => self.encode_tail(remainder, out),
                 Ties::Record | Ties::ReversedRecord => {
                     append_tail(remainder, self.spec.ties == Ties::ReversedRecord, out)
@@ -127,8 +151,8 @@ impl<'a> Encoder<'a> {
             }
             let key_len = out.len() - start;
             // A record without a key is no duplicate of any other, so its position becomes part of its group prefix.
-            let group_prefix_len =
-                if keeps_keyless && self.parser.lacks_a_key(record) { key_len } else { group_prefix_len };
+            let is_own_group = keeps_keyless && (kind != LineKind::Record || self.parser.lacks_a_key(record));
+            let group_prefix_len = if is_own_group { key_len } else { group_prefix_len };
             let payload = if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY };
             Entry::pack_trailer(group_prefix_len, payload, out);
             batch.add_slot(start, key_len, 0);
@@ -195,31 +219,38 @@ impl<'a> Encoder<'a> {
         for &end in ends {
             let at = std::mem::replace(&mut next_start, end);
             let (record, start) = (records.slice(at..end - 1), batch.bytes.len());
-            if !self.scan::<KIND>(record, at)? {
+            let kind = self.scan::<KIND>(record, at)?;
+            if kind != LineKind::Record {
+                self.empty_rows += u64::from(kind != LineKind::Empty);
                 continue;
             }
             let hashed_end = self.encode_group::<KIND>(record, at, &mut batch.bytes)?.1;
             self.partition(record, at, &mut batch.bytes[start..], hashed_end - start)?;
             let group_prefix_len = batch.bytes.len() - start;
 
-            let (parser, state) = (&self.parser, &mut self.spare);
+            let (parser, values, state) = (&self.parser, &mut self.values, &mut self.spare);
             state.clear();
-            if let Err(field) = aggregator.start(|field| parser.value(field, record), state) {
-                let expected =
-                    Error::bad_input("not a number such as -12.5 or 1e3; correct it, or leave the record out");
-                return Err(bad_record(at, self.parser.bad_value(field, record, expected)));
-            }
+            aggregator.start(
+                #[inline(always)]
+                |field| {
+                    let value = parser.value(field, record);
+                    let refuse = |reason| bad_record(at, parser.bad_value(field, value.text, record, reason));
+                    values.decimal(field, value).map_err(refuse)
+                },
+                state,
+            )?;
             for (index, key) in self.spec.keys.iter().enumerate().filter(|_| aggregator.has_label) {
                 state.put(*b"\t", (index > 0).into());
-                let label = parser.key(key, record).unwrap_or(Padded::EMPTY);
-                if parser.cells.is_some() { text::put_on_one_line(label.bytes(), state) } else { state.append(label) }
+                let label = parser.key_text(key, record);
+                let may_span_lines = parser.cells.is_some() || self.spec.framing == Framing::Fastq;
+                if may_span_lines { text::put_on_one_line(label.bytes(), state) } else { state.append(label) }
             }
             Entry::pack_trailer(group_prefix_len, state.padded(), &mut batch.bytes);
             batch.add_slot(start, group_prefix_len, 0);
 
             for (column, aggregate) in aggregator.aggregates.iter().enumerate() {
                 if let &Aggregate::Distinct(field) = aggregate
-                    && let value @ [_, ..] = parser.value(field, record)
+                    && let value @ [_, ..] = parser.value(field, record).text.bytes()
                 {
                     batch.add_slot(batch.bytes.len(), group_prefix_len + 1 + value.len(), 0);
                     batch.bytes.append_within(start, group_prefix_len);
@@ -232,21 +263,30 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    /// Finds the fields of the record that starts `at`. Returns false for an empty row.
+    /// Finds the fields of the record that starts `at`.
     #[inline(always)]
-    fn scan<const KIND: u8>(&mut self, record: Padded, at: usize) -> Result<bool> {
-        if KIND == PLAIN_FIELDS || self.parser.cells.is_none() {
+    fn scan<const KIND: u8>(&mut self, record: Padded, at: usize) -> Result<LineKind> {
+        let mut kind = LineKind::Record;
+        if KIND == PLAIN_FIELDS {
             self.parser.fields.scan(record);
-            self.has_key_fields = self.has_key_fields || self.parser.fields.count() >= self.spec.fields_needed();
-            return Ok(true);
-        }
-        let is_record = self.parser.scan(record).map_err(|cause| bad_record(at, cause))?;
-        if is_record {
-            self.starts.push(at)
         } else {
-            self.empty_rows += 1
+            kind = self.parser.scan(record).map_err(|cause| bad_record(at, cause))?;
+            if kind == LineKind::Empty { self.empty_rows += 1 } else { self.starts.push(at) }
         }
-        Ok(is_record)
+        self.has_key_fields = self.has_key_fields
+            || self.parser.cells.is_some()
+            || (kind == LineKind::Record && self.parser.fields.count() >= self.spec.fields_needed());
+        Ok(kind)
+    }
+
+    /// Appends room for the partition, then a key that puts a line which is no record before or after all the records.
+    /// Returns where in `out` it ends.
+    #[cold]
+    fn encode_place_of(&self, kind: LineKind, out: &mut Buffer) -> usize {
+        out.put([0; 4], self.layout.partition_len);
+        out.put([if kind == LineKind::Comment { 0 } else { 0xFF }; 16], 16);
+        out.push((kind == LineKind::Trailer).into());
+        out.len()
     }
 
     /// Appends room for the partition, then the keys. Returns what they leave of the record to be stored, and where in
@@ -269,12 +309,13 @@ impl<'a> Encoder<'a> {
                 key_end = range.end;
                 self.keys.encode_plain(key, record.slice(range), out);
             } else if let Err(expected) = self.keys.encode(key, self.parser.key(key, record), out) {
-                return Err(bad_record(at, self.parser.bad_value(key.start.field, record, expected)));
+                let text = self.parser.key_text(key, record);
+                return Err(bad_record(at, self.parser.bad_value(key.start.field, text, record, expected)));
             }
             if is_unlisted(key, out)
                 && let Some(field) = self.parser.key(key, record)
             {
-                return Err(Error::bad_record(at, unlisted(key, field)));
+                return Err(bad_record(at, unlisted(key, field.text)));
             }
             if index < hashed_keys {
                 hashed_end = out.len();
@@ -290,19 +331,19 @@ impl<'a> Encoder<'a> {
         let count = self.spec.partitions;
         let partition = match &self.spec.partitioner {
             &Partitioner::Field(field) => {
-                let number = str::from_utf8(self.parser.value(field, record)).ok().and_then(|text| text.parse().ok());
+                let text = self.parser.value(field, record).text;
                 let expected = || {
                     Error::bad_input(format!("not a partition from 0 to {}", count - 1))
                         .with_remedy(Remedy::RaisePartitions)
                 };
-                let fault = || bad_record(at, self.parser.bad_value(field, record, expected()));
-                number.filter(|&number| number < count).ok_or_else(fault)?
+                let fault = || bad_record(at, self.parser.bad_value(field, text, record, expected()));
+                Number::parse_index(text).filter(|&number| number < count).ok_or_else(fault)?
             }
             _ if count == 1 => return Ok(()),
             Partitioner::Hash { .. } => hash_partition(&rest[..hashed_end - prefix.len()], count),
             &Partitioner::Fixed(partition) => partition,
             Partitioner::Java(how) => {
-                let key = self.parser.key(&self.spec.keys[0], record).unwrap_or(Padded::EMPTY);
+                let key = self.parser.key_text(&self.spec.keys[0], record);
                 hadoop_hash::hash(how, key.bytes()) % count
             }
             Partitioner::Cuts(cuts) => cuts.partition_point(|cut| cut.bytes() <= &*rest) as u32,
@@ -326,7 +367,13 @@ fn bad_record(at: usize, error: Error) -> Error {
 }
 
 #[cold]
-fn unlisted(key: &Key, field: Padded) -> String {
-    let file = key.ranking.iter().map(|ranking| shown(&ranking.file).to_string()).collect::<String>();
-    format!("the key '{}' is not in the first column of {file}; add it there", excerpt(field.bytes()))
+fn unlisted(key: &Key, field: Padded) -> Error {
+    let (file, value) =
+        (key.ranking.as_ref().map_or_default(|ranking| shown(&ranking.file).to_string()), excerpt(field.bytes()));
+    match key.follows_header() {
+        true => {
+            Error::bad_input(format!("the header does not list the contig '{value}'")).with_remedy(Remedy::ListContig)
+        }
+        false => Error::bad_input(format!("the key '{value}' is not in the first column of {file}; add it there")),
+    }
 }

@@ -7,6 +7,7 @@ use crate::key::text;
 use crate::memory::Buffer;
 use crate::partition::{cuts, hash_partition};
 use crate::spec::{Fold, Partitioner, Spec};
+use crate::value::Number;
 
 /// Encodes an entry's record again.
 struct Reencoder<'a> {
@@ -55,7 +56,7 @@ impl<'a> LeadingKeys<'a> {
     /// Returns a function, for one thread, that finds where these keys end in an entry, if that is possible.
     pub(crate) fn measurer(&self) -> impl FnMut(Entry) -> Option<usize> + Send {
         let mut reencoder = Reencoder::new(&self.shortened);
-        let is_verbatim = self.spec.table.is_none() && self.shortened.keys.iter().all(|key| key.is_verbatim());
+        let is_verbatim = !self.spec.has_format() && self.shortened.keys.iter().all(|key| key.is_verbatim());
         move |entry| {
             let (group, start) = (&entry.key.bytes()[..entry.group_prefix_len], self.layout.partition_len);
             if self.count() == self.spec.keys.len() && !self.spec.keeps_keyless_records() {
@@ -148,6 +149,6 @@ impl Membership<'_> {
     fn field_of_state(&self, aggregator: Aggregator, entry: Entry, field: usize) -> Option<u32> {
         self.spec.keys.first()?.whole_field().filter(|&first| first == field)?;
         let row = row(aggregator, entry)?;
-        str::from_utf8(row.split(|&byte| byte == b'\t').next()?).ok()?.trim_ascii().parse().ok()
+        Number::parse_index(Buffer::from(row.split(|&byte| byte == b'\t').next()?.trim_ascii()).padded())
     }
 }

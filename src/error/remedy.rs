@@ -48,10 +48,30 @@ pub(crate) enum Remedy {
     LeaveOutPartitions,
     RaisePartitions,
     UseGlibc,
-    FixNumberOrLocale,
-    FixNumber,
+    GiveEachKey(Vec<String>),
+    EndNameWithColon(Vec<String>),
+    ChooseKeyType(String),
+    UseInnerKey,
+    FixPosition,
+    ListContig,
+    WriteFourLines,
     FixJsonLine,
     QuoteSeparator { separator: String, may_be_escaped: bool },
+
+    // Numbers and dates. A pair of formats has the month first, and then the day.
+    FixValue,
+    FixFloat,
+    FixMonth,
+    FixDate,
+    FixZone,
+    ChooseDecimal,
+    FixDecimalMark,
+    ChooseDateOrder([String; 2]),
+    FixDateOrder,
+    GiveDateFormat(Vec<String>),
+    UseOneCurrency,
+    // Holds the remedy for the value itself, which comes first, and the name of its column.
+    OrCompareAsText(Box<Remedy>, String),
 
     // Spills.
     RerunOrSalvage,

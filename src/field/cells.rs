@@ -15,6 +15,8 @@ enum CellText {
     InRecord(Range<usize>),
     /// The text had quotes or escapes, so it was copied without them to [`Cells::text`].
     Copied(Range<usize>),
+    /// A value of JSON that is not a string, copied as it is written.
+    Literal(Range<usize>),
     /// Only a JSON field can be missing.
     Missing,
 }
@@ -92,9 +94,12 @@ impl<'a> Cells<'a> {
             let (bit, start) = (1 << (column % 64), self.text.len());
             if is_exact || exact & bit == 0 {
                 let value = &record[parsed.substr_range(value).unwrap_or_default()];
-                json::append_text(value, &mut self.text);
-                let copied = CellText::Copied(start..self.text.len());
-                self.cells[column] = if matches!(value, "null" | "NaN") { CellText::Missing } else { copied };
+                json::append_text(value.as_bytes(), &mut self.text);
+                self.cells[column] = match value {
+                    "null" | "NaN" => CellText::Missing,
+                    _ if value.starts_with('"') => CellText::Copied(start..self.text.len()),
+                    _ => CellText::Literal(start..self.text.len()),
+                };
                 exact |= if is_exact { bit } else { 0 };
                 self.seen |= bit;
             }
@@ -105,9 +110,14 @@ impl<'a> Cells<'a> {
     pub(crate) fn get<'r>(&'r self, field: usize, record: Padded<'r>) -> Option<Padded<'r>> {
         match self.cells[field - 1].clone() {
             CellText::InRecord(range) => Some(record.slice(range)),
-            CellText::Copied(range) => Some(self.text.padded().slice(range)),
+            CellText::Copied(range) | CellText::Literal(range) => Some(self.text.padded().slice(range)),
             CellText::Missing => None,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_literal(&self, field: usize) -> bool {
+        matches!(self.cells[field - 1], CellText::Literal(_))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BLANKS, past_blanks};
+use super::{BLANKS, past_blanks, trimmed};
 use crate::memory::{Padded, scan};
 use crate::spec::{Key, KeyEdge, Spec};
 
@@ -64,9 +64,9 @@ impl Fields {
 
     /// A field without the blanks or the CR around it.
     #[inline(always)]
-    pub(crate) fn value<'r>(&self, field: usize, record: Padded<'r>) -> &'r [u8] {
+    pub(crate) fn value<'r>(&self, field: usize, record: Padded<'r>) -> Padded<'r> {
         let start = self.after(KeyEdge { field, byte: 1, skip_blanks: false }, 0, record);
-        record.bytes()[start..self.ends.get(field - 1).copied().unwrap_or(record.len())].trim_ascii()
+        trimmed(record.slice(start..self.ends.get(field - 1).copied().unwrap_or(record.len())))
     }
 
     /// The offset that is `bytes` past the start of the edge's field. As in GNU sort, it may lie in a later field.

@@ -2,13 +2,15 @@
 
 use core::fmt::NumBuffer;
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Padded};
+use crate::record::mask_non_finite;
 use crate::spec::Column;
 
 /// A column that is being looked for, with the part of its path that is left.
@@ -30,12 +32,37 @@ pub(super) fn pick<'r>(record: &'r str, columns: &[Column], take: Take<'_, 'r>) 
 }
 
 /// Appends the text of a string, or any other `value` as it is written.
-pub(super) fn append_text(value: &str, out: &mut Buffer) {
-    match value.as_bytes() {
+pub(crate) fn append_text(value: &[u8], out: &mut Buffer) {
+    match value {
         [b'"', text @ .., b'"'] if !text.contains(&b'\\') => out.extend(text),
-        written @ [b'"', ..] => out.extend(&serde_json::from_str(value).map_or(written.into(), |JsonText(text)| text)),
-        written => out.extend(written),
+        [b'"', ..] => out.extend(&serde_json::from_slice(value).map_or(value.into(), |JsonText(text)| text)),
+        _ => out.extend(value),
     }
+}
+
+/// Whether all of `text` is one value of JSON.
+pub(crate) fn is_value(text: &[u8]) -> bool {
+    let masked = mask_non_finite(&[b" ", text].concat());
+    text.trim_ascii() == text && serde_json::from_slice::<&RawValue>(&masked).is_ok()
+}
+
+/// The elements of a valid array, as they are written.
+pub(crate) fn elements(array: Padded) -> Vec<Padded> {
+    let masked = mask_non_finite(array.bytes());
+    let elements: Vec<_> = serde_json::from_slice(&masked).unwrap_or_default();
+    elements.into_iter().map(|element| unmasked(element, &masked, array)).collect()
+}
+
+/// The members of a valid object, as they are written. Of two with one name, the last counts.
+pub(crate) fn members(object: Padded<'_>) -> BTreeMap<Vec<u8>, Padded<'_>> {
+    let masked = mask_non_finite(object.bytes());
+    let members: BTreeMap<JsonText, _> = serde_json::from_slice(&masked).unwrap_or_default();
+    members.into_iter().map(|(name, value)| (name.0.into_owned(), unmasked(value, &masked, object))).collect()
+}
+
+/// The part of `original` that `value` is of its `masked` copy.
+fn unmasked<'a>(value: &RawValue, masked: &[u8], original: Padded<'a>) -> Padded<'a> {
+    original.slice(masked.subslice_range(value.get().as_bytes()).unwrap_or_default().into())
 }
 
 fn descend<'r>(json: &'r str, picker: impl Visitor<'r, Value = ()>) -> serde_json::Result<()> {
@@ -45,7 +72,7 @@ fn descend<'r>(json: &'r str, picker: impl Visitor<'r, Value = ()>) -> serde_jso
 
 /// The bytes of a string, which are copied only if it has escapes. Half of a surrogate pair, as Python writes for a
 /// text that was cut short, is encoded as if it were a character.
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(transparent)]
 struct JsonText<'r>(#[serde(borrow)] Cow<'r, [u8]>);
 

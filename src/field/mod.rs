@@ -3,9 +3,10 @@
 mod blanks;
 mod cells;
 mod delimited;
-mod json;
+mod fastq;
+pub(crate) mod json;
 mod parser;
 
 pub(crate) use blanks::{BLANKS, is_blank, past_blanks, trimmed};
 pub(crate) use delimited::Fields;
-pub(crate) use parser::Parser;
+pub(crate) use parser::{KeyText, Parser};

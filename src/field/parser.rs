@@ -2,10 +2,18 @@
 
 use super::cells::Cells;
 use super::delimited::Fields;
-use super::trimmed;
-use crate::error::{Error, Result, excerpt, shown};
+use super::{fastq, trimmed};
+use crate::error::{Error, Result, excerpt};
 use crate::memory::Padded;
-use crate::spec::{Key, Spec};
+use crate::spec::{Framing, Key, LineKind, Spec};
+
+/// The text of a key, or of a field that is aggregated.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyText<'r> {
+    pub text: Padded<'r>,
+    /// Whether it is a value of JSON that is not a string, such as a number or an array.
+    pub is_literal: bool,
+}
 
 /// Finds the keys and values of one record at a time.
 pub(crate) struct Parser<'a> {
@@ -19,49 +27,67 @@ impl<'a> Parser<'a> {
         Self { spec, fields: Fields::new(spec), cells: spec.table.as_ref().map(|table| Cells::new(spec, table)) }
     }
 
-    /// Returns false for a table's empty row.
+    /// Only a table or a preset has lines that are not records.
     #[inline(always)]
-    pub(crate) fn scan(&mut self, record: Padded) -> Result<bool> {
-        match &mut self.cells {
-            Some(cells) => cells.scan(record),
-            None => {
-                self.fields.scan(record);
-                Ok(true)
+    pub(crate) fn scan(&mut self, record: Padded) -> Result<LineKind> {
+        if let Some(cells) = &mut self.cells {
+            return Ok(if cells.scan(record)? { LineKind::Record } else { LineKind::Empty });
+        }
+        self.fields.scan(record);
+        let Some(rules) = self.spec.preset.map(|preset| preset.rules()) else { return Ok(LineKind::Record) };
+        match rules.kind_of(record.bytes()) {
+            // The row filter has taken out those that are not in the trailer.
+            LineKind::Empty if rules.trailer_mark.is_some() => Ok(LineKind::Trailer),
+            LineKind::Record if self.spec.framing == Framing::Fastq => {
+                fastq::check(record.bytes()).map(|()| LineKind::Record)
             }
+            kind => Ok(kind),
         }
     }
 
     /// The text of a key in the record that was last scanned. Only a JSON field can be missing.
     #[inline(always)]
-    pub(crate) fn key<'r>(&'r self, key: &Key, record: Padded<'r>) -> Option<Padded<'r>> {
-        let Some(cells) = &self.cells else { return Some(record.slice(self.fields.locate(key, record))) };
-        let cell = cells.get(key.start.field, record)?;
-        Some(if key.start.skip_blanks { trimmed(cell) } else { cell })
+    pub(crate) fn key<'r>(&'r self, key: &Key, record: Padded<'r>) -> Option<KeyText<'r>> {
+        let Some(cells) = &self.cells else {
+            return Some(KeyText { text: record.slice(self.fields.locate(key, record)), is_literal: false });
+        };
+        let (cell, is_literal) = (cells.get(key.start.field, record)?, cells.is_literal(key.start.field));
+        Some(KeyText { text: if key.start.skip_blanks { trimmed(cell) } else { cell }, is_literal })
     }
 
-    /// Whether a key is missing. An empty string is a missing number, month or size, and is encoded as one.
+    /// The same without its type, and empty if it is missing.
+    #[inline(always)]
+    pub(crate) fn key_text<'r>(&'r self, key: &Key, record: Padded<'r>) -> Padded<'r> {
+        self.key(key, record).map_or(Padded::EMPTY, |key| key.text)
+    }
+
+    /// Whether a key of a table is missing, or is a string that stands for a missing value and is encoded as one.
     pub(crate) fn lacks_a_key(&self, record: Padded) -> bool {
-        let is_missing = |key: &Key, text: Padded| key.order.reads_value() && trimmed(text).is_empty();
-        self.spec.keys.iter().any(|key| self.key(key, record).is_none_or(|text| is_missing(key, text)))
+        let is_missing = |key: &Key, text: Padded| {
+            self.spec.requires_value(key) && self.spec.notation().is_missing(trimmed(text).bytes())
+        };
+        let lacks = |key| self.key(key, record).is_none_or(|found| is_missing(key, found.text));
+        self.cells.is_some() && self.spec.keys.iter().any(lacks)
     }
 
     /// A field without the blanks around it.
     #[inline(always)]
-    pub(crate) fn value<'r>(&'r self, field: usize, record: Padded<'r>) -> &'r [u8] {
-        match &self.cells {
-            Some(cells) => cells.get(field, record).map_or(&[], |cell| cell.bytes().trim_ascii()),
-            None => self.fields.value(field, record),
-        }
+    pub(crate) fn value<'r>(&'r self, field: usize, record: Padded<'r>) -> KeyText<'r> {
+        let (text, is_literal) = match &self.cells {
+            Some(cells) => (cells.get(field, record).map_or(Padded::EMPTY, trimmed), cells.is_literal(field)),
+            None => (self.fields.value(field, record), false),
+        };
+        KeyText { text, is_literal }
     }
 
-    /// The error for a field with an invalid value. The cause of `reason` completes the sentence: "not a number".
+    /// The error for a field whose `text` is invalid. The cause of `reason` completes the sentence: "not a number".
     #[cold]
-    pub(crate) fn bad_value(&self, field: usize, record: Padded, reason: Error) -> Error {
-        let name = match self.spec.column(field) {
-            Some(column) => format!("'{}'", shown(&column.name)),
-            None => format!("field {field} of the record '{}'", excerpt(record.bytes())),
-        };
-        let value = excerpt(self.value(field, record));
+    pub(crate) fn bad_value(&self, field: usize, text: Padded, record: Padded, reason: Error) -> Error {
+        let mut name = self.spec.name_of_field(field);
+        if self.cells.is_none() {
+            name += &format!(" of the record '{}'", excerpt(record.bytes()));
+        }
+        let value = excerpt(trimmed(text).bytes());
         Error::bad_input(format!("{name} is '{value}', {reason}")).with_remedy(reason.remedy().cloned())
     }
 }

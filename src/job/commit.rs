@@ -79,9 +79,9 @@ impl Staging {
     fn check_counts(&self, settings: &Settings, history: &History) -> Result<()> {
         let (job_spec, winners) = (&settings.job_spec, || history.winners.values().map(|winner| &winner.result));
         let total = |name| winners().filter_map(|result| result.counters.get(counter::GROUP)?.get(name)).sum::<i64>();
-        let fields = FieldsSeen::of_stored(winners().map(|result| (result.has_key_fields, result.fields_seen)));
+        let fields = FieldsSeen::of_stored(winners().map(|result| (result.has_key_fields, *result.fields_seen)));
         let present =
-            fields.require_all(total(counter::MAP_OUTPUT_RECORDS) as u64, &job_spec.spec, Some(&job_spec.input_format));
+            fields.check(total(counter::MAP_OUTPUT_RECORDS) as u64, &job_spec.spec, Some(&job_spec.input_format));
         present.map_err(|error| error.with_kind(ErrorKind::Negative))?;
         let keeps_all = !job_spec.map_only && job_spec.spec.fold == Fold::None;
         let must_agree = [

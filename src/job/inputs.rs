@@ -8,8 +8,10 @@ use super::{Change, Cluster, Settings};
 use crate::cluster::hosts::{self, Host};
 use crate::cluster::{PlannedRange, PlannedSplit, Resource, SplitPlan, Tracker, TrackerLauncher};
 use crate::counters::Counter;
+use crate::encode::Inference;
 use crate::error::{Context, ErrorKind, Remedy, Result, bail, shown};
 use crate::files::{Output, staged};
+use crate::memory::Buffer;
 use crate::record::{Header, Input, InputFormat, split};
 use crate::storage::FileRange;
 use crate::stream::Checksum;
@@ -183,5 +185,30 @@ impl<'a> Inputs<'a> {
                 self.hosts.ask(host, Resource::Header { of: planned.clone(), input_format: input_format.clone() })
             }
         }))
+    }
+
+    /// Shows the first records of the files of `splits` to `inference`, for as long as it wants more.
+    pub(super) fn show_first_records(
+        &mut self,
+        splits: &[PlannedSplit],
+        input_format: &InputFormat,
+        inference: &mut Inference,
+    ) -> Result<()> {
+        for planned in splits.iter().flat_map(PlannedSplit::ranges) {
+            let wants_more = match planned.host() {
+                None => {
+                    let mut input = Input::Range(planned.range().clone());
+                    input_format.first_records(&mut input, |records| inference.observe(records))?
+                }
+                Some(host) => {
+                    let wanted = Resource::FirstRecords { of: planned.clone(), input_format: input_format.clone() };
+                    inference.observe(Buffer::from(&self.hosts.tracker(host)?.get_whole(wanted)?[..]).padded())
+                }
+            };
+            if !wants_more {
+                break;
+            }
+        }
+        Ok(())
     }
 }

@@ -43,7 +43,9 @@ impl Request {
         }
         check_output(&self.output, self.runtime.overwrites)?;
         let (plan, mut job_spec) = self.plan(&mut Inputs::open(&self.inputs, &self.runtime.cluster, None)?)?;
-        for ranking in job_spec.spec.keys.iter_mut().filter_map(|key| key.ranking.as_mut()) {
+        for ranking in
+            job_spec.spec.keys.iter_mut().filter(|key| !key.follows_header()).filter_map(|key| key.ranking.as_mut())
+        {
             ranking.file = ByteString::new(absolute(ranking.file.path())?);
         }
         // The scratch directories of other hosts may not be here.
@@ -151,7 +153,7 @@ impl Script<'_> {
             dialect: _, drops_empty_parts: _ } = self.job_spec.clone();
         let is_sampled = self.request.total_order && spec.partitions > 1;
         let mut records = record_flags(&input_format);
-        if is_sampled || input_format.has_header() {
+        if is_sampled || input_format.has_header() || spec.notation.is_some() {
             let splits: Vec<_> = self.splits.iter().map(|planned| planned.split.to_string()).collect();
             self.write_lines("plan", splits.into_iter());
             records += r#" --plan "$__work"/plan"#;

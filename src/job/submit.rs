@@ -10,10 +10,11 @@ use super::{
     files, mentions,
 };
 use crate::cluster::{JobFile, PlannedSplit, SplitPlan};
+use crate::encode::infer_notation;
 use crate::error::{Remedy, Result, bail, shown};
 use crate::files::IfSilent;
 use crate::spec::{Fold, Partitioner};
-use crate::stage::{Grain, JobSpec, combine};
+use crate::stage::{CutsFile, Grain, JobSpec, combine};
 use crate::storage::{self, FileRange};
 use crate::text::{ByteString, to_json};
 
@@ -25,6 +26,7 @@ pub(crate) struct Request {
     /// Its number of partitions is chosen from the input's size, unless `has_partitions`.
     pub job_spec: JobSpec,
     pub has_partitions: bool,
+    pub cuts: Option<CutsFile>,
     pub total_order: bool,
     pub split_size: Option<u64>,
     pub files: Vec<PathBuf>,
@@ -34,7 +36,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// Plans the splits, and completes the job spec with the header and the number of partitions.
+    /// Plans the splits, and completes the job spec with the header, the notation and the number of partitions.
     pub(super) fn plan(&self, inputs: &mut Inputs) -> Result<(SplitPlan, JobSpec)> {
         let mut job_spec = self.job_spec.clone();
         if job_spec.combiner.is_some() {
@@ -46,7 +48,12 @@ impl Request {
         // Where files may be cut depends on their total size and on the header, so they are first listed whole.
         let whole = inputs.plan(inputs::UNCUT, &job_spec.input_format, &self.output)?;
         let header = inputs.header(&whole.splits, &job_spec.input_format)?;
-        job_spec.input_format.adopt(header, &mut job_spec.spec, job_spec.mapper.is_some())?;
+        let JobSpec { spec, input_format, mapper, .. } = &mut job_spec;
+        input_format.adopt(header, spec, mapper.is_some())?;
+        infer_notation(spec, input_format, mapper.is_some(), |inference| {
+            inputs.show_first_records(&whole.splits, input_format, inference)
+        })?;
+        self.cuts.iter().try_for_each(|cuts| cuts.apply(spec))?;
         let total = inputs::ranges_of(&whole.splits).map(FileRange::len).sum();
         if !self.has_partitions && !job_spec.map_only {
             job_spec.spec.partitions = inputs::default_partitions(total);
@@ -155,7 +162,8 @@ impl Request {
         let names = |planned: &PlannedSplit| planned.split.ranges.iter().map(name).collect::<Vec<_>>();
         let ranges: Vec<_> = splits.iter().map(|planned| (&planned.host, names(planned))).collect();
         let mut unnamed = JobSpec { input_format: job_spec.input_format.for_identity(), ..job_spec.clone() };
-        // A job of format version 1 lacks this fingerprint, and must still count as the same job.
+        // A job of format version 1 lacks these, and must still count as the same job.
+        unnamed.spec.notation = unnamed.spec.notation().as_given();
         unnamed.spec.locale.iter_mut().for_each(|locale| locale.accents_fingerprint = None);
         let json = to_json(&(&unnamed, self.total_order, files, &self.variables, ranges));
         twox_hash::XxHash3_64::oneshot(json.as_bytes())

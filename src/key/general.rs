@@ -65,18 +65,18 @@ pub(super) fn take_digits(text: &[u8], radix: u32) -> (&[u8], &[u8]) {
 }
 
 /// A number as it is written, without its sign.
-pub(super) struct Digits<'a> {
+struct Digits<'a> {
     radix: u32,
     integer: &'a [u8],
-    pub fraction: &'a [u8],
+    fraction: &'a [u8],
     /// A power of 10, or of 2 if the digits are hexadecimal.
-    pub exponent: i64,
+    exponent: i64,
 }
 
 impl<'a> Digits<'a> {
     /// Also returns what follows the number.
     #[inline]
-    pub(super) fn parse(text: &'a [u8], radix: u32, exponent_mark: u8) -> Option<(Self, &'a [u8])> {
+    fn parse(text: &'a [u8], radix: u32, exponent_mark: u8) -> Option<(Self, &'a [u8])> {
         let (integer, rest) = take_digits(text, radix);
         let (fraction, mut rest) = rest.strip_prefix(b".").map_or((&[][..], rest), |rest| take_digits(rest, radix));
         let mut exponent = 0;
@@ -91,13 +91,13 @@ impl<'a> Digits<'a> {
     }
 
     /// The digits on both sides of the point.
-    pub(super) fn all(&self) -> impl Iterator<Item = u8> {
+    fn all(&self) -> impl Iterator<Item = u8> {
         self.integer.iter().chain(self.fraction).copied()
     }
 
     /// All the digits as one integer, if they are decimal and few enough to fit.
     #[inline]
-    pub(super) fn short_value(&self) -> Option<u64> {
+    fn short_value(&self) -> Option<u64> {
         let fits = self.radix == 10 && self.integer.len() + self.fraction.len() <= 19;
         fits.then(|| self.all().fold(0, |value, digit| value * 10 + u64::from(digit - b'0')))
     }

@@ -8,13 +8,15 @@ use crate::error::{Remedy, Result, bail, shown};
 use crate::field::is_blank;
 use crate::memory::Buffer;
 use crate::os::locale::{SystemLocale, is_pretended};
-use crate::spec::{Filter, Key, LocaleId, Order, Spec};
+use crate::spec::{DecimalMark, Filter, Key, LocaleId, Order, Spec};
 use crate::threads::lock;
 
 pub(crate) struct Locale {
     /// Without a collation, text compares as bytes.
     pub collation: Option<Collation>,
     conventions: Conventions,
+    /// Each name of each month, as [`plain_month`] gives it, with the month's number.
+    month_names: Vec<(String, u8)>,
     id: LocaleId,
 }
 
@@ -58,6 +60,7 @@ impl Locale {
             bail!("the locale '{}' is not installed; choose one that locale -a lists", shown(name));
         };
         let conventions = Conventions::of(&system);
+        let month_names = system.month_names().map(|(name, month)| (plain_month(&name), month)).collect();
         let (collation, samples) = Collation::new(system, has_version_1_keys).unzip();
         if collation.is_none() && is_pretended(name) {
             bail!(Remedy::UseGlibc => "the C library here, such as musl, has no order for the locale '{}'", shown(name));
@@ -72,7 +75,7 @@ impl Locale {
             fingerprint: hash(facts.as_bytes()),
             accents_fingerprint: missed_accents.flatten().as_deref().map(hash),
         };
-        let locale = &*Box::leak(Box::new(Self { collation, conventions, id }));
+        let locale = &*Box::leak(Box::new(Self { collation, conventions, month_names, id }));
         // In some locales the keys are still those of version 1, and `of` then asks for these.
         loaded.insert((name.to_owned(), locale.id.accents_fingerprint.is_none()), locale);
         Ok(*loaded.entry(wanted).or_insert(locale))
@@ -83,7 +86,7 @@ impl Locale {
         if matches!(name, "C" | "POSIX") {
             return Ok(None);
         }
-        let Self { collation, conventions, id } = Self::named(name, false)?;
+        let Self { collation, conventions, id, .. } = Self::named(name, false)?;
         let is_plain = collation.is_none() && *conventions == Self::named("C", false)?.conventions;
         Ok((!is_plain).then(|| id.clone()))
     }
@@ -112,6 +115,16 @@ impl Locale {
             };
             out.put([if key.fold_case { upper } else { byte }], is_kept.into());
         }
+    }
+
+    pub(crate) fn decimal_mark(&self) -> DecimalMark {
+        DecimalMark::of(self.conventions.decimal_point)
+    }
+
+    /// The month, from 1, that all of `text` names, in full or shortened.
+    pub(crate) fn month_named(&self, text: &[u8]) -> Option<u8> {
+        let wanted = Some(plain_month(text)).filter(|wanted| !wanted.is_empty())?;
+        self.month_names.iter().find(|pair| pair.0 == wanted).map(|pair| pair.1)
     }
 
     /// Whether the thousands separators of a number, if any, divide it into groups of three digits, or two as in India.
@@ -150,4 +163,13 @@ impl Locale {
         let matching = months.iter().zip(1..).filter(|(name, _)| upper().take(name.len()).eq(name.iter().copied()));
         matching.max_by_key(|(name, _)| name.len()).map_or((0, 0), |(name, month)| (month, name.len()))
     }
+}
+
+/// The form in which the names of months are matched: in lower case, with no blanks around it and no dot at its end.
+fn plain_month(name: &[u8]) -> String {
+    str::from_utf8(name)
+        .map_or_else(|_| name.escape_ascii().to_string(), str::to_owned)
+        .trim()
+        .trim_suffix('.')
+        .to_lowercase()
 }

@@ -1,10 +1,10 @@
 //! Decimal numbers of any length, and sizes with a unit.
 
-use wide::u8x16;
-
 use super::text::invert;
 use crate::field::past_blanks;
 use crate::memory::{Buffer, Padded};
+use crate::value::Number;
+use crate::value::digits::{count_digits, digits_end, value_of_sixteen};
 
 const UNITS: &[u8] = b"KMGTPEZYRQ";
 const ZERO: u8 = 0x80;
@@ -37,8 +37,7 @@ impl<'a> LeadingNumber<'a> {
         if text.load(end) == *b"." && end < text.len() {
             let start = end + 1;
             end = digits_end(text, start);
-            let zeros = text.bytes()[start..end].iter().rev().take_while(|&&digit| digit == b'0').count();
-            fraction = text.slice(start..end - zeros);
+            fraction = without_trailing_zeros(text.slice(start..end));
         }
         Self { negative, integer, fraction, end }
     }
@@ -79,6 +78,11 @@ impl Integer<'_> {
     }
 }
 
+#[inline(always)]
+fn without_trailing_zeros(digits: Padded) -> Padded {
+    digits.slice(0..digits.bytes().iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1))
+}
+
 /// Returns the integer whose digits start at `start`, and where they end.
 #[inline(always)]
 fn parse_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
@@ -89,13 +93,6 @@ fn parse_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
     (Integer::Short(value_of_sixteen(text, start, count)), start + count)
 }
 
-/// The value of `count` digits from `at`, at most sixteen.
-#[inline(always)]
-fn value_of_sixteen(text: Padded, at: usize, count: usize) -> u64 {
-    let high = count.saturating_sub(8);
-    value_of(text, at, high) * 100_000_000 + value_of(text, at + high, count - high)
-}
-
 #[inline(never)]
 fn parse_long_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
     let end = digits_end(text, start);
@@ -103,36 +100,6 @@ fn parse_long_integer(text: Padded<'_>, start: usize) -> (Integer<'_>, usize) {
     let digits = &all[all.iter().take_while(|&&digit| digit == b'0').count()..];
     let value = || digits.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));
     (if digits.len() > SHORT_DIGITS { Integer::Long(digits) } else { Integer::Short(value()) }, end)
-}
-
-/// How many of the sixteen bytes from `at` are digits, before any that is not.
-#[inline(always)]
-fn count_digits(text: Padded, at: usize) -> usize {
-    let values = u8x16::from_array(text.load(at)) - u8x16::splat(b'0');
-    let are_digits = values.min(u8x16::splat(9)).simd_eq(values).to_bitmask();
-    (are_digits.trailing_ones() as usize).min(text.len() - at)
-}
-
-/// The value of `count` digits from `at`, at most eight.
-#[inline(always)]
-fn value_of(text: Padded, at: usize, count: usize) -> u64 {
-    // Each step joins neighbours: digits into pairs, pairs into fours, fours into the whole.
-    const TO_TOP: [u64; 9] = [0, 1 << 56, 1 << 48, 1 << 40, 1 << 32, 1 << 24, 1 << 16, 1 << 8, 1];
-    let digits = u64::from_le_bytes(text.load(at)).wrapping_mul(TO_TOP[count]) & 0x0F0F_0F0F_0F0F_0F0F;
-    let pairs = (digits.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_FFFF_0000_FFFF;
-    fours.wrapping_mul(1 + (10_000 << 32)) >> 32
-}
-
-#[inline(always)]
-fn digits_end(text: Padded, mut at: usize) -> usize {
-    loop {
-        let count = count_digits(text, at);
-        at += count;
-        if count < 16 {
-            return at;
-        }
-    }
 }
 
 /// Appends `base` plus the value's length in bytes, then those bytes.
@@ -180,15 +147,27 @@ pub(crate) fn decode_integer(key: Padded, flip: u8) -> Option<(bool, u64)> {
     doubled.is_multiple_of(2).then_some((is_negative, doubled / 2))
 }
 
-/// Returns false, and appends nothing, unless all of `text` is a number.
+/// Encodes a number in any spelling as [`encode`] does its plain digits. `spare` is for writing those out.
 #[inline(always)]
-pub(crate) fn encode_entire(text: Padded, flip: u8, out: &mut Buffer) -> bool {
+pub(crate) fn encode_number(number: &Number, flip: u8, spare: &mut Buffer, out: &mut Buffer) {
+    let Some((integer, fraction)) = number.short_parts() else {
+        number.write_plainly(spare);
+        return encode_unusual(spare.padded(), flip, out);
+    };
+    let (integer, fraction) = (Integer::Short(integer), without_trailing_zeros(fraction));
+    LeadingNumber { negative: number.is_negative, integer, fraction, end: 0 }.encode(flip, out);
+}
+
+/// Returns false, and appends nothing, unless all of `text` is an integer.
+#[inline(always)]
+pub(crate) fn encode_integer(text: Padded, flip: u8, out: &mut Buffer) -> bool {
     let number = LeadingNumber::parse(text);
-    let is_whole = number.end == text.len() && text.bytes().last().is_some_and(u8::is_ascii_digit);
-    if is_whole {
+    let is_integer =
+        number.end == text.len() && number.fraction.is_empty() && text.bytes().last().is_some_and(u8::is_ascii_digit);
+    if is_integer {
         number.encode(flip, out);
     }
-    is_whole
+    is_integer
 }
 
 /// Infinity is one byte, below or above the first byte of every finite number.

@@ -1,46 +1,52 @@
 //! Encodes the text of one key so that it compares as bytes, by whichever order the key asks for.
 
-use md5::{Digest, Md5};
-
-use super::collation::LevelBuffers;
-use super::decimal::Decimal;
-use super::text::{self, invert};
-use super::{Locale, general, hadoop_order, numeric, version};
+use super::lenient::{LenientWriter, encode_any};
+use super::{Locale, general, instant, json_order, numeric, text};
 use crate::error::{Error, Remedy, Result};
-use crate::field::trimmed;
+use crate::field::{KeyText, trimmed};
 use crate::memory::{Buffer, Padded};
 use crate::record::CELL_END;
-use crate::spec::{Format, Key, Order, Spec};
+use crate::spec::{DecimalMark, Key, Order, Spec};
+use crate::value::{Demand, Number, ValueReader, month_named, not_a_date, not_a_number};
 
-/// The rank of a value that is not in its key's ranking.
-const UNLISTED: u32 = u32::MAX;
+/// What a key starts with if it can be missing.
+const MISSING: u8 = 0;
+const PRESENT: u8 = 1;
+
+/// What a key by value starts with, for each class of cell. Text needs no such byte if its own first one is greater.
+const EMPTY: u8 = 0;
+const NUMBER: u8 = 1;
+const DATE: u8 = 2;
+const TEXT: u8 = 3;
 
 /// Encodes the keys of one spec, and keeps the buffers that this needs.
 pub(crate) struct KeyWriter<'a> {
     spec: &'a Spec,
-    locale: Option<&'static Locale>,
-    normalised: Buffer,
+    is_json: bool,
+    lenient: LenientWriter,
+    pub values: ValueReader<'a>,
     respelled: Buffer,
-    collating: LevelBuffers,
 }
 
 impl<'a> KeyWriter<'a> {
     pub(crate) fn new(spec: &'a Spec) -> Result<Self> {
-        let (normalised, respelled, collating) = Default::default();
-        Ok(Self { spec, locale: Locale::of(spec)?, normalised, respelled, collating })
+        let (locale, is_json) = (Locale::of(spec)?, spec.is_json());
+        // JSON's numbers are the same in every locale.
+        let values = ValueReader::new(spec, locale.filter(|_| !is_json).map(Locale::decimal_mark));
+        Ok(Self { spec, is_json, lenient: LenientWriter::new(locale), values, respelled: Buffer::default() })
     }
 
-    /// A faster [`Self::encode`] for a spec with no table and no locale.
+    /// A faster [`Self::encode`] for a spec that [has plain keys](Spec::has_plain_keys).
     #[inline(always)]
     pub(crate) fn encode_plain(&mut self, key: &Key, field: Padded, out: &mut Buffer) {
-        encode_in_c_locale(key, field, &mut self.normalised, out);
+        self.lenient.encode_plain(key, field, out);
     }
 
-    /// Appends a key. If a table's cell is not a valid value, the error's cause is a phrase such as "not a number".
+    /// Appends a key. If its text is not a valid value, the error's cause is a phrase such as "not a number".
     #[inline(always)]
-    pub(crate) fn encode(&mut self, key: &Key, field: Option<Padded>, out: &mut Buffer) -> Result<()> {
+    pub(crate) fn encode(&mut self, key: &Key, field: Option<KeyText>, out: &mut Buffer) -> Result<()> {
         match field {
-            Some(row) if self.compares_cell_by_cell(key) => self.encode_cells(key, row, out),
+            Some(row) if self.compares_cell_by_cell(key) => self.encode_cells(key, row.text, out),
             _ => self.encode_field(key, field, out),
         }
     }
@@ -49,7 +55,7 @@ impl<'a> KeyWriter<'a> {
     /// hashes the row as one text on purpose.
     #[inline(always)]
     fn compares_cell_by_cell(&self, key: &Key) -> bool {
-        let compares_bytes = key.order == Order::Text && key.filter.is_none() && self.locale.is_none();
+        let compares_bytes = key.order == Order::Text && key.filter.is_none() && self.lenient.locale.is_none();
         (!compares_bytes || key.start.skip_blanks)
             && self.spec.is_whole_row(key)
             && !matches!(key.order, Order::Random(_))
@@ -63,135 +69,179 @@ impl<'a> KeyWriter<'a> {
         for end in memchr::memchr_iter(CELL_END, row.bytes()) {
             let cell = row.slice(std::mem::replace(&mut start, end + 1)..end);
             out.push(1 ^ flip);
-            self.encode_field(key, Some(if key.start.skip_blanks { trimmed(cell) } else { cell }), out)?;
+            let text = if key.start.skip_blanks { trimmed(cell) } else { cell };
+            self.encode_field(key, Some(KeyText { text, is_literal: false }), out)?;
         }
         out.push(flip);
         Ok(())
     }
 
     #[inline(always)]
-    fn encode_field(&mut self, key: &Key, field: Option<Padded>, out: &mut Buffer) -> Result<()> {
-        let is_checked = key.order.reads_value() && self.spec.table.is_some();
-        let field = if is_checked { field.map(trimmed).filter(|cell| !cell.is_empty()) } else { field };
-        // An empty cell goes before zero, and a missing field before an empty one.
-        let is_json = self.spec.table.as_ref().is_some_and(|table| table.format == Format::Jsonl);
-        if is_checked || is_json {
-            out.push(u8::from(field.is_some()) ^ text::flip(key.reverse));
-        }
-        let Some(mut field) = field else { return Ok(()) };
-        let Some(locale) = self.locale else {
-            if is_checked {
-                return encode_checked(key, field, out);
-            }
-            encode_in_c_locale(key, field, &mut self.normalised, out);
-            return Ok(());
-        };
-        if key.fold_case || key.filter.is_some() {
-            locale.normalise(field.bytes(), key, &mut self.normalised);
-            field = self.normalised.padded();
-        }
-        match (key.order, &locale.collation) {
-            (Order::Text, Some(collation)) => collation.encode(field.bytes(), key.reverse, &mut self.collating, out),
-            (Order::Month, _) => match locale.month(field.bytes()).0 {
-                0 if is_checked => return Err(Error::bad_input(NOT_A_MONTH)),
-                month => out.push(month ^ text::flip(key.reverse)),
-            },
-            _ => {
-                // JSON's numbers are the same in every locale.
-                if key.order.reads_value() && !is_json {
-                    if is_checked && !locale.has_valid_groups(field.bytes()) {
-                        return Err(Error::bad_input(NOT_A_LOCAL_NUMBER).with_remedy(Remedy::FixNumberOrLocale));
-                    }
-                    locale.respell_number(field.bytes(), key.order, &mut self.respelled);
-                    field = self.respelled.padded();
-                }
-                if is_checked { encode_checked(key, field, out)? } else { encode_any(key, field, out) }
+    fn encode_field(&mut self, key: &Key, field: Option<KeyText>, out: &mut Buffer) -> Result<()> {
+        let flip = text::flip(key.reverse);
+        match (key.order, field) {
+            (Order::Value, _) if self.is_json => return json_order::encode(key, field, &mut self.lenient, out),
+            (_, None) => out.push(MISSING ^ flip),
+            (Order::Value, Some(cell)) => return self.encode_by_value(key, cell.text, out),
+            (Order::Position, Some(field)) if numeric::encode_integer(trimmed(field.text), flip, out) => {}
+            (Order::Position, _) => return Err(Error::bad_input("not a position").with_remedy(Remedy::FixPosition)),
+            (_, Some(field)) if self.spec.requires_value(key) => return self.encode_required(key, field, out),
+            (_, Some(field)) => {
+                out.put([PRESENT ^ flip], self.is_json.into());
+                self.lenient.encode(key, field.text, out)
             }
         }
         Ok(())
     }
 
+    /// Encodes a cell by its class and its value. Its text follows, so that only equal texts make equal keys.
+    #[inline(always)]
+    fn encode_by_value(&mut self, key: &Key, cell: Padded, out: &mut Buffer) -> Result<()> {
+        let (flip, bare) = (text::flip(key.reverse), trimmed(cell));
+        if self.values.notation.is_null(bare.bytes()) {
+            out.push(EMPTY ^ flip);
+        } else if !(self.values.may_be_value(bare) && self.encode_number_or_date(key, bare, out)?) {
+            let is_as_written = self.lenient.locale.is_none() && key.filter.is_none();
+            out.put([TEXT ^ flip], (!is_as_written || cell.load::<1>(0)[0] <= TEXT).into());
+        }
+        self.lenient.encode(key, cell, out);
+        Ok(())
+    }
+
+    /// Returns false, and appends nothing, if `text` is neither.
+    #[inline(never)]
+    fn encode_number_or_date(&mut self, key: &Key, text: Padded, out: &mut Buffer) -> Result<bool> {
+        let (field, flip) = (key.start.field, text::flip(key.reverse));
+        let mut date = self.values.formatted_date(text, Demand::Anything);
+        if date.is_none() {
+            if let Some(number) = self.values.number(field, text, Demand::Anything)? {
+                out.push(NUMBER ^ flip);
+                numeric::encode_number(&number, flip, &mut self.respelled, out);
+                return Ok(true);
+            }
+            date = self.values.date(field, text, Demand::Anything)?;
+        }
+        if let Some(date) = date {
+            out.push(DATE ^ flip);
+            instant::encode(date, flip, out);
+        } else if let [sign @ (b'-' | b'+'), word @ ..] = text.bytes()
+            && is_infinity(word)
+        {
+            // Without a sign it may be a word, and as text it follows the numbers anyway.
+            out.push(NUMBER ^ flip);
+            numeric::encode_infinity(*sign == b'-', flip, out);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Encodes a key all of whose text must be its value, unless that is missing.
+    #[inline(never)]
+    fn encode_required(&mut self, key: &Key, field: KeyText, out: &mut Buffer) -> Result<()> {
+        let (start, flip, text) = (out.len(), text::flip(key.reverse), trimmed(field.text));
+        if !self.values.notation.is_null(text.bytes()) {
+            out.push(PRESENT ^ flip);
+            let is_valid = match key.order {
+                Order::Numeric => self.encode_number(key, KeyText { text, ..field }, out)?,
+                Order::Date => self.encode_date(key, text, out)?,
+                Order::Month => self.month(text).inspect(|month| out.push(month ^ flip)).is_some(),
+                _ => self.encode_float_or_size(key, KeyText { text, ..field }, out),
+            };
+            if is_valid {
+                return Ok(());
+            } else if !self.values.notation.is_missing(text.bytes()) {
+                return Err(self.invalid(key.order));
+            }
+            out.resize(start);
+        }
+        out.push(MISSING ^ flip);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn encode_number(&mut self, key: &Key, KeyText { text, is_literal }: KeyText, out: &mut Buffer) -> Result<bool> {
+        let flip = text::flip(key.reverse);
+        let number = if is_literal {
+            Number::parse_literal(text)
+        } else {
+            self.values.number(key.start.field, text, Demand::Whole)?
+        };
+        match (number, general::take_sign(text.bytes())) {
+            (Some(number), _) => numeric::encode_number(&number, flip, &mut self.respelled, out),
+            (None, (is_negative, word)) if is_infinity(word) => numeric::encode_infinity(is_negative, flip, out),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn encode_date(&mut self, key: &Key, text: Padded, out: &mut Buffer) -> Result<bool> {
+        let demand = Demand::of(key);
+        let date = match self.values.formatted_date(text, demand) {
+            None => self.values.date(key.start.field, text, demand)?,
+            formatted => formatted,
+        };
+        Ok(date.inspect(|&date| instant::encode(date, text::flip(key.reverse), out)).is_some())
+    }
+
+    #[inline(never)]
+    fn month(&self, text: Padded) -> Option<u8> {
+        let month = match (self.lenient.locale, self.spec.notation.is_some()) {
+            (None, true) => return month_named(text.bytes().trim_suffix(b".")),
+            (Some(locale), true) => return locale.month_named(text.bytes()),
+            (None, false) => text::month(text),
+            (Some(locale), false) => locale.month(text.bytes()).0,
+        };
+        (month > 0).then_some(month)
+    }
+
+    /// These two orders have GNU sort's spellings, and only their decimal mark can differ.
+    #[inline(never)]
+    fn encode_float_or_size(&mut self, key: &Key, KeyText { mut text, is_literal }: KeyText, out: &mut Buffer) -> bool {
+        match (self.values.notation.decimal, self.lenient.locale.filter(|_| !self.is_json)) {
+            (Some(DecimalMark::Comma), _) if !is_literal => {
+                self.respelled.replace(text);
+                text::swap(&mut self.respelled, *b".,");
+                text = self.respelled.padded();
+            }
+            (None, Some(locale)) if !locale.has_valid_groups(text.bytes()) => return false,
+            (None, Some(locale)) => {
+                locale.respell_number(text.bytes(), key.order, &mut self.respelled);
+                text = self.respelled.padded();
+            }
+            _ => {}
+        }
+        let is_valid = match key.order {
+            Order::General => general::number_len(text.bytes()) == text.len(),
+            _ => matches!(text.bytes().split_at(numeric::number_len(text, true)), ([_, ..], b"" | b"B" | b"i" | b"iB")),
+        };
+        is_valid.then(|| encode_any(key, text, out)).is_some()
+    }
+
+    #[cold]
+    fn invalid(&self, order: Order) -> Error {
+        match order {
+            Order::Date => not_a_date(),
+            Order::Month => Error::bad_input("not a month").with_remedy(Remedy::FixMonth),
+            Order::Human => Error::bad_input("not a size such as 1.5K").with_remedy(Remedy::FixFloat),
+            Order::General => not_a_number().with_remedy(Remedy::FixFloat),
+            _ => not_a_number(),
+        }
+    }
+
     /// Appends the collation of a whole record, if the locale has one. It breaks ties before the record's bytes do.
     pub(crate) fn encode_collated(&mut self, record: Padded, is_reversed: bool, out: &mut Buffer) {
-        if let Some(collation) = self.locale.and_then(|locale| locale.collation.as_ref()) {
-            collation.encode(record.bytes(), is_reversed, &mut self.collating, out);
-        }
+        self.lenient.encode_collated(record, is_reversed, out);
     }
 
     /// Gives back the memory that a long record took.
     pub(crate) fn shrink(&mut self) {
-        [&mut self.normalised, &mut self.respelled].into_iter().for_each(|buffer| buffer.reset(64 << 10));
+        self.lenient.shrink();
+        self.respelled.reset(64 << 10);
     }
 }
 
-const NOT_A_MONTH: &str = "not a month; correct it, or empty the cell";
-const NOT_A_SIZE: &str = "not a size such as 1.5K; correct it, or empty the cell";
-const NOT_A_LOCAL_NUMBER: &str = "not a number as the locale writes it";
-
-/// Encodes a table's cell, all of which must be the value. GNU sort would take the start of the text, or zero.
-#[inline(always)]
-fn encode_checked(key: &Key, cell: Padded, out: &mut Buffer) -> Result<()> {
-    let (bytes, flip) = (cell.bytes(), text::flip(key.reverse));
-    let not_a_number = || Error::bad_input("not a number").with_remedy(Remedy::FixNumber);
-    let is_size = || matches!(bytes.split_at(numeric::number_len(cell, true)), ([_, ..], b"" | b"B" | b"i" | b"iB"));
-    match key.order {
-        Order::Numeric if numeric::encode_entire(cell, flip, out) => {}
-        Order::Numeric if matches!(bytes, b"Infinity" | b"-Infinity") => {
-            numeric::encode_infinity(bytes[0] == b'-', flip, out)
-        }
-        // Numbers such as +5 and 1e-05 are rewritten as plain digits.
-        Order::Numeric => {
-            let plain = Decimal::parse(bytes).ok_or_else(not_a_number)?.to_string();
-            numeric::encode(Buffer::from(plain.as_bytes()).padded(), flip, out)
-        }
-        Order::General if general::number_len(bytes) < cell.len() => return Err(not_a_number()),
-        Order::Human if !is_size() => return Err(Error::bad_input(NOT_A_SIZE)),
-        Order::Month if text::month(cell) == 0 => return Err(Error::bad_input(NOT_A_MONTH)),
-        _ => encode_any(key, cell, out),
-    }
-    Ok(())
-}
-
-/// Whether the key that `encoded` ends with is not in its ranking.
-#[inline(always)]
-pub(crate) fn is_unlisted(key: &Key, encoded: &[u8]) -> bool {
-    key.ranking.is_some() && encoded.ends_with(&[!text::flip(key.reverse); 4])
-}
-
-#[inline(always)]
-fn encode_in_c_locale(key: &Key, field: Padded, normalised: &mut Buffer, out: &mut Buffer) {
-    match (key.order, key.fold_case || key.filter.is_some()) {
-        (Order::Text, false) => text::encode(field, text::flip(key.reverse), out),
-        (Order::Numeric, false) => numeric::encode(field, text::flip(key.reverse), out),
-        (_, false) => encode_any(key, field, out),
-        (_, true) => {
-            text::normalise(field, key, normalised);
-            encode_any(key, normalised.padded(), out);
-        }
-    }
-}
-
-/// Encodes a key of any order. It is not inlined, which keeps the loop for the two commonest orders small.
-#[inline(never)]
-fn encode_any(key: &Key, field: Padded, out: &mut Buffer) {
-    let (start, flip) = (out.len(), text::flip(key.reverse));
-    match key.order {
-        Order::Text => return text::encode(field, flip, out),
-        Order::Numeric => return numeric::encode(field, flip, out),
-        Order::Human => return numeric::encode_human(field, flip, out),
-        Order::KeyFields => key.key_fields.iter().for_each(|fields| hadoop_order::encode(fields, field, out)),
-        Order::Month => out.push(text::month(field)),
-        Order::General => general::encode(field.bytes(), out),
-        Order::Version => version::encode(field, out),
-        // GNU sort orders by the same digest, so one --random-source gives the same bytes.
-        Order::Random(salt) => out.extend(&Md5::new_with_prefix(salt).chain_update(field.bytes()).finalize()),
-        // A record with an unlisted value is refused, but a split point with one goes last.
-        Order::Listed => {
-            let rank = key.ranking.as_ref().and_then(|ranking| ranking.rank(field.bytes()));
-            out.put(rank.unwrap_or(UNLISTED).to_be_bytes(), 4)
-        }
-    }
-    if key.reverse {
-        invert(&mut out[start..]);
-    }
+fn is_infinity(word: &[u8]) -> bool {
+    word.eq_ignore_ascii_case(b"inf") || word.eq_ignore_ascii_case(b"infinity")
 }

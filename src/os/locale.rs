@@ -94,14 +94,24 @@ impl SystemLocale {
 
     /// The decimal point, the thousands separator, and then the abbreviations of the twelve months.
     pub(crate) fn symbols(&self) -> [Vec<u8>; 14] {
-        std::array::from_fn(|index| {
-            let item = match index {
-                0 => libc::RADIXCHAR,
-                1 => libc::THOUSEP,
-                _ => libc::ABMON_1 + (index - 2) as libc::nl_item,
-            };
-            // SAFETY: each of these items is a string that lives as long as the locale. Some other items are numbers.
-            unsafe { CStr::from_ptr(libc::nl_langinfo_l(item, self.0)) }.to_bytes().to_vec()
+        std::array::from_fn(|index| match index {
+            0 => self.text(libc::RADIXCHAR),
+            1 => self.text(libc::THOUSEP),
+            _ => self.text(libc::ABMON_1 + (index - 2) as libc::nl_item),
         })
+    }
+
+    /// Each month's short name, its name in a date and its name on its own, with its number from 1.
+    pub(crate) fn month_names(self) -> impl Iterator<Item = (Vec<u8>, u8)> {
+        // glibc has this item since 2.27. A C library that lacks it gives empty names.
+        const ALTMON_1: libc::nl_item = 0x2006F;
+        let names = move |first| (0..12).map(move |index| (self.text(first + index), index as u8 + 1));
+        [libc::ABMON_1, libc::MON_1, ALTMON_1].into_iter().flat_map(names)
+    }
+
+    /// Only for the items above, since some others are numbers.
+    fn text(&self, item: libc::nl_item) -> Vec<u8> {
+        // SAFETY: each of those items is a string that lives as long as the locale.
+        unsafe { CStr::from_ptr(libc::nl_langinfo_l(item, self.0)) }.to_bytes().to_vec()
     }
 }

@@ -1,14 +1,15 @@
 //! Split points, or *cuts*: the keys that divide records into ordered partitions.
 //!
 //! A split point is written as a line with the text of its first keys, separated by tabs. A tab, a newline or a
-//! backslash within a key is written `\t`, `\n` or `\\`.
+//! backslash within a key is written `\t`, `\n` or `\\`. Where a key of JSON is compared by value, a text that is valid
+//! JSON stands for that value, and any other text for a string.
 
 use crate::error::{Error, Location, Result, excerpt};
-use crate::field::Parser;
+use crate::field::{KeyText, Parser, json};
 use crate::key::KeyWriter;
 use crate::memory::{Buffer, Padded};
-use crate::spec::Spec;
-use crate::text::{ByteString, without_bom};
+use crate::spec::{Key, Order, Spec};
+use crate::text::{ByteString, to_json, without_bom};
 
 /// Keys are truncated to this length, since a prefix divides records nearly as well.
 pub(crate) const LONGEST_CUT: usize = 256;
@@ -25,10 +26,30 @@ pub(crate) fn line_of(spec: &Spec, keys: usize, record: Padded) -> Vec<u8> {
         None => vec![byte],
     };
     let text = |key| {
-        let text = parser.key(key, record).unwrap_or(Padded::EMPTY);
-        text.bytes().iter().take(LONGEST_CUT).flat_map(escaped).collect()
+        let text = written(spec, key, parser.key(key, record));
+        text.iter().flat_map(escaped).collect()
     };
     spec.keys.iter().take(keys).map(text).collect::<Vec<Vec<u8>>>().join(&b'\t')
+}
+
+fn written(spec: &Spec, key: &Key, found: Option<KeyText>) -> Vec<u8> {
+    let Some(KeyText { text, is_literal }) = found else {
+        return if key.order == Order::Value { b"null".to_vec() } else { Vec::new() };
+    };
+    let text = &text.bytes()[..text.len().min(LONGEST_CUT)];
+    let needs_quotes = key.order == Order::Value && spec.is_json() && !is_literal && json::is_value(text);
+    if needs_quotes { to_json(&String::from_utf8_lossy(text)).into() } else { text.to_vec() }
+}
+
+/// Undoes [`written`]. The result may be in `text`, which is changed for that.
+fn read<'t>(spec: &Spec, key: &Key, text: &'t mut Buffer) -> KeyText<'t> {
+    let mut is_literal =
+        spec.is_json() && (key.order == Order::Value || key.order.reads_value()) && json::is_value(text);
+    if is_literal && text.starts_with(b"\"") {
+        json::append_text(&std::mem::take(text), text);
+        is_literal = false;
+    }
+    KeyText { text: text.padded(), is_literal }
 }
 
 /// Encodes a split point's line as a key. Only the first `keys` keys are used, since more could divide a group.
@@ -41,8 +62,8 @@ pub(crate) fn encode(spec: &Spec, keys: usize, line: &[u8]) -> Result<ByteString
             text.push(escape.map_or(byte, |pair| pair.0));
             escaped = &escaped[escape.is_some().into()..];
         }
-        writer.encode(key, Some(text.padded()), &mut out).map_err(|reason| {
-            Error::bad_input(format!("the key '{}' is {reason}", excerpt(&text))).with_remedy(reason.remedy().cloned())
+        writer.encode(key, Some(read(spec, key, &mut text)), &mut out).map_err(|reason| {
+            Error::bad_input(format!("the key is '{}', {reason}", excerpt(&text))).with_remedy(reason.remedy().cloned())
         })?;
     }
     Ok(ByteString::from_bytes(&out[..]))

@@ -149,8 +149,16 @@ impl<'a> Chunks<'a> {
                 && scanner.clone().first_end(fresh).is_none_or(|end| searched + end - 1 > longest);
             let end = scanner.last_end(fresh).map(|end| searched + end);
             let is_cut_off = self.has_source_ended && end.unwrap_or(0) < chunk.len();
+            // Empty lines may follow the last record of FASTQ.
+            if is_cut_off && chunk[end.unwrap_or(0)..].trim_ascii().is_empty() {
+                chunk.resize(end.unwrap_or(0));
+                if chunk.is_empty() {
+                    return self.next_unfiltered(chunk, size);
+                }
+                break chunk.len();
+            }
             if scanner.is_broken() || is_cut_off || (is_too_long && longest_row.is_some()) {
-                return Err(self.quoting_fault(chunk, is_too_long.then_some(longest)));
+                return Err(self.framing_fault(chunk, is_too_long.then_some(longest)));
             }
             match end {
                 _ if is_too_long => {
@@ -173,9 +181,9 @@ impl<'a> Chunks<'a> {
         Ok(true)
     }
 
-    /// Names the first row of `chunk` whose quotes are wrong, or that is longer than `limit`.
+    /// Names the first row of `chunk` whose quotes are wrong, that is cut off, or that is longer than `limit`.
     #[cold]
-    fn quoting_fault(&self, chunk: &[u8], limit: Option<usize>) -> Error {
+    fn framing_fault(&self, chunk: &[u8], limit: Option<usize>) -> Error {
         let is_broken = |row: &[u8]| {
             let mut scanner = self.scanner.clone();
             scanner.last_end(row);
@@ -199,6 +207,7 @@ impl<'a> Chunks<'a> {
             (_, Some(row)) if !row.contains(&b'\n') => {
                 ("text follows a closing quote", Remedy::FixQuotes { suggests_escape })
             }
+            _ if self.framing == Framing::Fastq => ("the input ends within a record", Remedy::WriteFourLines),
             _ if !self.framing.has_quotes() => ("the input ends in an escape", Remedy::RemoveLastEscape),
             _ => ("a quote is not closed", Remedy::CloseQuote { suggests_escape }),
         };

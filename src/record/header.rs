@@ -73,9 +73,31 @@ impl Header {
                 let cause = format!("{input} has no header to find '{name}' in; give the column's number");
                 return Err(Error::bad_input(cause));
             }
-            _ => (format!("there is no column '{name}'"), Remedy::ChooseNameOrHeader(listed(&self.names))),
+            _ => {
+                let remedy = remedy_for_misspelling(&column.name, &self.names);
+                (
+                    format!("there is no column '{name}'"),
+                    remedy.unwrap_or(Remedy::ChooseNameOrHeader(listed(&self.names))),
+                )
+            }
         };
         Err(Error::bad_input(cause).at(Location::Line(input.clone(), self.lines.max(1))).with_remedy(remedy))
+    }
+}
+
+/// What to type instead of `wanted`, which is none of `names`, if it looks like a mistake in how a key is written.
+pub(crate) fn remedy_for_misspelling(wanted: &str, names: &[String]) -> Option<Remedy> {
+    let is_name = |name: &str| !places_of(name, names).is_empty();
+    let is_key = |key: &str| is_name(key) || key.split_once(':').is_some_and(|(name, _)| is_name(name));
+    let start = plain_name(wanted) + ":";
+    let with_colon = names.iter().filter(|name| plain_name(name).starts_with(&start));
+    if wanted.contains(',') && wanted.split(',').all(is_key) {
+        Some(Remedy::GiveEachKey(wanted.split(',').map(|key| key.trim().to_owned()).collect()))
+    } else if with_colon.clone().next().is_some() {
+        Some(Remedy::EndNameWithColon(with_colon.take(10).map(|name| name.trim().to_owned()).collect()))
+    } else {
+        let name = wanted.rmatch_indices(':').map(|(at, _)| &wanted[..at]).find(|name| is_name(name))?;
+        Some(Remedy::ChooseKeyType(name.to_owned()))
     }
 }
 

@@ -25,6 +25,7 @@ pub(super) fn strip_header(source: &mut Source, input_format: &InputFormat) -> R
     let mut reader = HeaderReader { input, source, input_format, terminator, blanks: Vec::new() };
     let mut header = Header { input: reader.source.name.clone(), ..Header::default() };
     let len = match input_format.format {
+        None if input_format.options.preset.is_some() => reader.pass_preset_header(),
         None => reader.pass_by_rule(0),
         Some(format) => reader.read_table(format, &mut header),
     };
@@ -104,7 +105,11 @@ impl HeaderReader<'_, '_> {
                 // A byte order mark may stand before the prefix.
                 let rest = &self.peek(at + 3 + prefix.len())?[at..];
                 if !rest.is_empty() && without_bom(rest).starts_with(prefix) {
-                    at = self.pass_lines(at, 1)?;
+                    let end = self.pass_lines(at, 1)?;
+                    if self.input_format.options.starts_trailer(&self.input.peeked()[at..end]) {
+                        break;
+                    }
+                    at = end;
                     continue 'lines;
                 }
             }
@@ -117,8 +122,9 @@ impl HeaderReader<'_, '_> {
         self.pass_prefixed(at).and_then(|at| self.pass_lines(at, self.input_format.rule.lines.unwrap_or(0)))
     }
 
-    /// Returns the end of the comments from `at`, and of the empty lines among them.
-    fn pass_comments(&mut self, mut at: usize) -> Result<usize> {
+    /// Returns the end of the lines from `at` that have a prefix or that start with `marks`, and of the empty lines
+    /// among them.
+    fn pass_comments(&mut self, mut at: usize, marks: &[u8]) -> Result<usize> {
         let empty_lines: &[&[u8]] = if self.terminator == b'\r' { &[b"\r"] } else { &[b"\n", b"\r\n"] };
         loop {
             at = self.pass_prefixed(at)?;
@@ -126,12 +132,20 @@ impl HeaderReader<'_, '_> {
             if let Some(blank) = empty_lines.iter().find(|blank| rest.starts_with(blank)) {
                 resolve::add_blank(&mut self.blanks, at..at + blank.len());
                 at += blank.len();
-            } else if rest.starts_with(b"#") {
+            } else if rest.first().is_some_and(|first| marks.contains(first)) {
                 at = self.pass_lines(at, 1)?;
             } else {
                 return Ok(at);
             }
         }
+    }
+
+    /// A byte order mark stays on top, and does not become part of the first contig's name.
+    fn pass_preset_header(&mut self) -> Result<usize> {
+        let start = self.peek(binary::SIGNATURE_LEN)?;
+        binary::refuse(start, "this is").map_err(|error| error.at(Location::InChunk(0)))?;
+        let at = start.len() - without_bom(start).len();
+        self.pass_comments(at, b"").and_then(|at| self.pass_by_rule(at))
     }
 
     /// Passes Excel's first line `sep=;`, and returns its separator.
@@ -186,7 +200,7 @@ impl HeaderReader<'_, '_> {
         let comments_start = at;
         // A `sep=` line counts as one of the rule's lines, unless that would leave no line for the names.
         let lines = input_format.rule.lines.map(|lines| lines - u64::from(declared_separator.is_some() && lines > 1));
-        at = if lines.is_some() { self.pass_prefixed(at)? } else { self.pass_comments(at)? };
+        at = if lines.is_some() { self.pass_prefixed(at)? } else { self.pass_comments(at, b"#")? };
         at = self.pass_lines(at, lines.unwrap_or(0).saturating_sub(MOST_HEADER_ROWS))?;
         let size = if input_format.first.is_none() { FIRST_SAMPLE_BYTES } else { resolve::SAMPLE_BYTES };
         let (rows, is_whole) = self.sample(at, size)?;

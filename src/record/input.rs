@@ -36,6 +36,13 @@ impl Input {
         paths.into_iter().map(Self::from_argument).collect()
     }
 
+    /// Passes over each range that follows another of the same file.
+    pub(crate) fn one_for_each_file(inputs: &mut [Self]) -> impl Iterator<Item = &mut Self> {
+        let are_of_one_file =
+            |a: &Self, b: &Self| matches!((a, b), (Self::Range(a), Self::Range(b)) if a.path == b.path);
+        inputs.chunk_by_mut(are_of_one_file).map(|ranges| &mut ranges[0])
+    }
+
     pub(crate) fn path(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),

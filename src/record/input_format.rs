@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::header::{Header, HeaderRule, are_same_names, listed};
+use super::preset_header;
 use super::syntax::{LineEnd, Row, Scanner};
 use crate::error::{Error, Location, Remedy, Result, bail};
 use crate::hadoop::HadoopInputFormat;
-use crate::spec::{CellSyntax, Format, Framing, Spec};
+use crate::spec::{CellSyntax, Format, Framing, LineKind, Preset, Spec};
 use crate::text::{ByteString, is_default, without_bom};
 
 /// How inputs become records. It is stored with a job, and is part of the job's identity.
@@ -43,12 +44,22 @@ pub(crate) struct RowOptions {
     pub has_row_names: bool,
     pub keeps_all_rows: bool,
     pub longest_row: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preset: Option<Preset>,
 }
 
 impl RowOptions {
+    /// Whether `row` is a comment that is left out.
     #[inline]
     pub(super) fn is_comment(&self, row: &[u8]) -> bool {
-        self.comment.as_ref().is_some_and(|prefix| without_bom(row).starts_with(prefix.bytes()))
+        let of_preset = self.preset.and_then(|preset| preset.rules().dropped_prefix);
+        let is_prefix = |prefix: &[u8]| without_bom(row).starts_with(prefix);
+        (self.comment.as_ref().is_some_and(|prefix| is_prefix(prefix.bytes())) && !self.starts_trailer(row))
+            || of_preset.is_some_and(|prefix| is_prefix(prefix.as_bytes()))
+    }
+
+    pub(super) fn starts_trailer(&self, line: &[u8]) -> bool {
+        self.preset.is_some_and(|preset| preset.rules().kind_of(line) == LineKind::TrailerMark)
     }
 }
 
@@ -95,10 +106,28 @@ impl InputFormat {
         self.format.is_some_and(|format| format != Format::Jsonl)
     }
 
-    /// The first of `headers` that shows how to read the records. A table with nothing but comments does not.
-    pub(crate) fn choose_first(&self, headers: impl Iterator<Item = Result<Option<Header>>>) -> Result<Option<Header>> {
+    /// Whether the records are like those of the input. A mapper may write any, unless their columns are asked for by
+    /// the input's names or they have a preset.
+    pub(crate) fn describes_records(&self, has_mapper: bool) -> bool {
+        !has_mapper || !self.names.is_empty() || self.options.preset.is_some()
+    }
+
+    /// The first of `headers` that shows how to read the records. A table with nothing but comments does not. For a
+    /// preset, it is completed from all the others.
+    pub(crate) fn choose_first(
+        &self,
+        mut headers: impl Iterator<Item = Result<Option<Header>>>,
+    ) -> Result<Option<Header>> {
         if !self.has_header() {
             return Ok(None);
+        }
+        if let Some(preset) = self.options.preset {
+            return headers.try_fold(None, |first, header| match (first, header?) {
+                (Some(mut first), Some(other)) => {
+                    preset_header::merge(preset, &mut first, &other).map(|()| Some(first))
+                }
+                (first, other) => Ok(first.or(other)),
+            });
         }
         let mut only_comments = None;
         for header in headers {
@@ -112,9 +141,13 @@ impl InputFormat {
 
     /// Completes this and `spec` from the first header, or with the flags' defaults if every input is empty.
     pub(crate) fn adopt(&mut self, first: Option<Header>, spec: &mut Spec, has_mapper: bool) -> Result<()> {
-        // A mapper may write any columns, unless they are asked for by the input's names.
-        let describes_records = !has_mapper || !self.names.is_empty();
-        let header = first.clone().unwrap_or_default();
+        let describes_records = self.describes_records(has_mapper);
+        let mut header = first.clone().unwrap_or_default();
+        if let Some(preset) = spec.preset {
+            preset_header::rank_keys(preset, header.text.bytes(), spec);
+            let is_sorted = preset_header::sorts_by_position(preset, header.text.bytes(), spec);
+            header.text = preset_header::stating_order(preset, &header.text, is_sorted);
+        }
         if let Some(table) = &mut spec.table {
             table.ends_rows_in_cr = describes_records && header.shape.line_end == LineEnd::Cr;
             table.syntax = CellSyntax { keeps_quotes: self.keeps_quotes(), skips_space: header.shape.has_spaces };
@@ -132,8 +165,8 @@ impl InputFormat {
             self.options.has_row_names |= header.shape.has_row_names;
             (spec.framing, spec.separator) = (self.framing, self.separator);
         }
-        // A table's header does not describe the rows of an aggregate.
-        let is_kept = describes_records && !(spec.table.is_some() && spec.is_aggregated());
+        // Such a header does not describe the rows of an aggregate.
+        let is_kept = describes_records && !(spec.has_format() && spec.is_aggregated());
         spec.header = Some(header.text).filter(|text| is_kept && !text.bytes().is_empty());
         self.first = first;
         Ok(())
@@ -161,7 +194,13 @@ impl InputFormat {
 
     /// What the leading lines of an input start with, if they belong to its header.
     pub(super) fn header_prefixes(&self) -> impl Iterator<Item = &[u8]> {
-        self.rule.prefixes.iter().chain(&self.options.comment).map(ByteString::bytes)
+        let of_preset = self.options.preset.iter().flat_map(|preset| preset.rules().header_prefixes);
+        self.rule
+            .prefixes
+            .iter()
+            .chain(&self.options.comment)
+            .map(ByteString::bytes)
+            .chain(of_preset.map(|prefix| prefix.as_bytes()))
     }
 
     /// Splits the rows that the resolver and the filter look at, before they are parsed for keys.
@@ -197,7 +236,7 @@ impl InputFormat {
     }
 
     /// Fails if a further input's header differs from the first. Only one of them is written out, so that would lose
-    /// lines, and may hide that the columns differ.
+    /// lines, and may hide that the columns differ. The headers of a preset were merged instead.
     pub(super) fn check(&self, header: &Header, is_of_range: bool) -> Result<()> {
         let Some(first) = self.first.as_ref().filter(|_| header.tells_anything()) else { return Ok(()) };
         let (name, first_name) = (&header.input, &first.input);
@@ -207,7 +246,7 @@ impl InputFormat {
         } else if header.shape.has_spaces && !first.shape.has_spaces && !self.is_from_version_1() {
             let cause = format!("{name} has a space after each separator, and {first_name} has none");
             Err(Error::bad_input(format!("{cause}; give {name} first")))
-        } else if first.text_lines().eq(header.text_lines()) {
+        } else if self.options.preset.is_some() || first.text_lines().eq(header.text_lines()) {
             Ok(())
         } else if !self.has_cells() || first.names.is_empty() {
             let cause = format!("{first_name} and {name} have different headers; make them the same, or take one off");

@@ -5,6 +5,9 @@
 
 pub(crate) mod split;
 
+mod first_records;
+mod key_order;
+
 mod chunks;
 
 mod open;
@@ -20,7 +23,11 @@ mod resolve;
 
 mod input_format;
 
+pub(crate) mod preset_header;
+
 mod header;
+
+mod restore;
 
 mod compress;
 mod raw;
@@ -29,11 +36,13 @@ mod syntax;
 pub(crate) use chunks::{Chunks, Origin};
 pub(crate) use compress::{OutputCodec, OutputCompression, compressing};
 pub(crate) use filter::{DROPPED_COMMENTS, DROPPED_HEADERS};
-pub(crate) use header::{Header, HeaderRule, listed};
+pub(crate) use header::{Header, HeaderRule, listed, remedy_for_misspelling};
 pub(crate) use input::Input;
 pub(crate) use input_format::{InputFormat, RowOptions};
+pub(crate) use key_order::read_ranking;
 pub(crate) use raw::Codec;
 pub(crate) use resolve::mask_non_finite;
+pub(crate) use restore::{Restorer, restoring};
 pub(crate) use source::Source;
 pub(crate) use split::Split;
-pub(crate) use syntax::{CELL_END, Row, Scanner, restoring_line_ends};
+pub(crate) use syntax::{CELL_END, Row, Scanner};

@@ -19,12 +19,12 @@ use crate::storage::FileRange;
 const LONGEST_ROW: usize = 32 << 20;
 
 /// Counts the bytes that are read before the work starts, which no progress bar shows.
-static UNWATCHED: LazyLock<Counter> = LazyLock::new(Counter::default);
+pub(super) static UNWATCHED: LazyLock<Counter> = LazyLock::new(Counter::default);
 
 impl InputFormat {
     /// Reads the first header among `inputs` into this and into `spec`. A stream is left open where its records start.
     pub(crate) fn resolve(&mut self, spec: &mut Spec, inputs: &mut [Input], has_mapper: bool) -> Result<()> {
-        let header = self.choose_first(inputs.iter_mut().map(|input| self.header_of(input)))?;
+        let header = self.choose_first(Input::one_for_each_file(inputs).map(|input| self.header_of(input)))?;
         self.adopt(header, spec, has_mapper)
     }
 
@@ -70,7 +70,7 @@ impl InputFormat {
     }
 
     /// Refuses a binary format inside compressed data, such as BAM, since sorting could only destroy it.
-    fn open_text<'a>(&self, input: &Input, progress: &'a Counter) -> Result<Source<'a>> {
+    pub(super) fn open_text<'a>(&self, input: &Input, progress: &'a Counter) -> Result<Source<'a>> {
         let source = input.open(!self.keeps_compressed, progress)?;
         let Some(codec) = source.codec.filter(|_| !matches!(input, Input::Opened(..))) else { return Ok(source) };
         let mut text = Peeking::new(source.reader);
@@ -82,7 +82,7 @@ impl InputFormat {
     /// Sets the limit for a row whose quotes or escapes may hold newlines.
     pub(crate) fn limiting<'a>(&self, source: Source<'a>) -> Source<'a> {
         let longest_row = self.options.longest_row.unwrap_or(LONGEST_ROW);
-        Source { longest_row: (!self.framing.can_seek()).then_some(longest_row), ..source }
+        Source { longest_row: self.framing.separator().map(|_| longest_row), ..source }
     }
 
     /// Where the records of a file start. There is no such place to cut at if it is compressed or its rows end in CR.

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use indicatif::HumanCount;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::contents::PartReport;
 use super::timeline::{AttemptSpan, SpanOutcome, Timeline};
@@ -148,7 +148,7 @@ fn ticks(seconds: f64) -> impl Iterator<Item = f64> {
     (0..).map(move |number| f64::from(number) * step).take_while(move |&time| time < 0.93 * seconds)
 }
 
-pub(super) fn attempts(timeline: &Timeline) -> Markup {
+pub(super) fn attempts(timeline: &Timeline) -> Html {
     let (mut rows, is_dense) = (rows(timeline), timeline.attempts.len() > MOST_SINGLE_ATTEMPTS);
     if is_dense {
         rows.iter_mut().for_each(HostRow::merge_adjacent);
@@ -204,7 +204,7 @@ pub(super) fn attempts(timeline: &Timeline) -> Markup {
 
 /// Draws the partitions' sizes. If there are too many, each column shows the largest of several, so that skew stays
 /// visible.
-pub(super) fn partitions(partitions: &[PartReport]) -> Markup {
+pub(super) fn partitions(partitions: &[PartReport]) -> Html {
     let group = partitions.len().div_ceil(MOST_COLUMNS).max(1);
     let columns: Vec<_> =
         partitions.chunks(group).filter_map(|group| group.iter().max_by_key(|partition| partition.records)).collect();

@@ -1,7 +1,7 @@
 //! The report as one HTML page, with no script and nothing to fetch. maud escapes everything but the style sheet.
 
 use indicatif::{HumanBytes, HumanCount};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::account::COMMANDS;
 use super::timeline::SpanOutcome;
@@ -23,7 +23,7 @@ impl Report {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title { (self.job) ": " (self.state) }
-                    style { (PreEscaped(include_str!("style.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("style.css"))) }
                 }
                 body {
                     (self.heading())
@@ -46,7 +46,7 @@ impl Report {
         page.into_string()
     }
 
-    fn heading(&self) -> Markup {
+    fn heading(&self) -> Html {
         let runs = self.timeline.job_run_starts.len();
         html! {
             h1 { (self.job) " " span #state class=(self.state) { (self.state) } }
@@ -68,7 +68,7 @@ impl Report {
         }
     }
 
-    fn verdict_box(&self) -> Markup {
+    fn verdict_box(&self) -> Html {
         html! {
             @if let Some(failure) = &self.failure { div #failure.box { p { strong { (failure) } } } }
             div #verdict.box {
@@ -78,7 +78,7 @@ impl Report {
         }
     }
 
-    fn time_table(&self) -> Markup {
+    fn time_table(&self) -> Html {
         let whole = self.timeline.seconds;
         let rows = html! {
             @for (cause, seconds) in self.account.ranked().into_iter().filter(|(_, time)| *time >= 0.005 * whole) {
@@ -94,7 +94,7 @@ impl Report {
         table(html! {}, rows)
     }
 
-    fn partition_sizes(&self) -> Markup {
+    fn partition_sizes(&self) -> Html {
         let Some(typical) = median(self.partitions.iter().map(|partition| partition.records as f64)) else {
             return html! {};
         };
@@ -123,7 +123,7 @@ impl Report {
         }
     }
 
-    fn failure_list(&self) -> Markup {
+    fn failure_list(&self) -> Html {
         let unlisted = self.tasks_with_failures - self.failures.len();
         html! {
             @for (index, failure) in self.failures.iter().enumerate() {
@@ -154,7 +154,7 @@ impl Report {
         }
     }
 
-    fn longest_attempts(&self) -> Markup {
+    fn longest_attempts(&self) -> Html {
         let mut longest: Vec<_> = self.timeline.attempts.iter().collect();
         longest.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
         let rows = html! {
@@ -175,7 +175,7 @@ impl Report {
         table(headings(&["Attempt", "Host", "Outcome"], &figures), rows)
     }
 
-    fn host_table(&self) -> Markup {
+    fn host_table(&self) -> Html {
         let mut hosts: Vec<_> = self.timeline.hosts.iter().zip(&self.account.paces).map(|host| (host, 0, 0)).collect();
         for attempt in &self.timeline.attempts {
             let (_, attempts, failed) = &mut hosts[attempt.host];
@@ -197,7 +197,7 @@ impl Report {
         table(headings(&["Host"], &["Slots", "Attempts", "Failed or lost", "Time per task"]), rows)
     }
 
-    fn counter_table(&self) -> Markup {
+    fn counter_table(&self) -> Html {
         let counters: Vec<_> = listed_counters(&self.counters).collect();
         let rows = html! {
             @for (name, count) in counters.iter().take(MOST_COUNTERS) {
@@ -212,15 +212,19 @@ impl Report {
 }
 
 /// Gives nothing if `body` is empty.
-fn section(id: &str, title: &str, body: Markup) -> Markup {
-    html! { @if !body.0.is_empty() { section id=(id) { h2 { (title) } (body) } } }
+fn section(id: &str, title: &str, body: Html) -> Html {
+    html! { @if !is_empty(&body) { section id=(id) { h2 { (title) } (body) } } }
 }
 
 /// Gives nothing if there are no rows.
-fn table(headings: Markup, rows: Markup) -> Markup {
-    html! { @if !rows.0.is_empty() { table { (headings) (rows) } } }
+fn table(headings: Html, rows: Html) -> Html {
+    html! { @if !is_empty(&rows) { table { (headings) (rows) } } }
 }
 
-fn headings(texts: &[&str], numbers: &[&str]) -> Markup {
+fn headings(texts: &[&str], numbers: &[&str]) -> Html {
     html! { tr { @for name in texts { th { (name) } } @for name in numbers { th.number { (name) } } } }
+}
+
+fn is_empty(html: &Html) -> bool {
+    html.clone().into_string().is_empty()
 }

@@ -22,7 +22,7 @@ pub(crate) struct SortOptions<'a> {
 impl SortOptions<'_> {
     /// Every way into the engine ends with this check.
     pub(super) fn check_keys(&self, spec: &Spec, tally: InputTally) -> Result<()> {
-        if self.requires_keys { tally.fields.require_all(tally.records, spec, self.input_format) } else { Ok(()) }
+        if self.requires_keys { tally.fields.check(tally.records, spec, self.input_format) } else { Ok(()) }
     }
 }
 

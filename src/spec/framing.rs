@@ -10,6 +10,8 @@ pub enum Framing {
     Lines,
     /// At each NUL byte.
     Nul,
+    /// At each fourth newline.
+    Fastq,
     /// At each newline outside quotes. The byte is the separator, since a quote opens only where a cell starts.
     Csv(u8),
     /// At each newline that is neither escaped nor inside quotes.
@@ -40,7 +42,7 @@ impl Framing {
     /// The separator, if it is needed to find where records end.
     pub(crate) fn separator(self) -> Option<u8> {
         match self {
-            Self::Lines | Self::Nul => None,
+            Self::Lines | Self::Nul | Self::Fastq => None,
             Self::Csv(separator) | Self::Escaped { separator, .. } => Some(separator),
         }
     }
@@ -55,6 +57,6 @@ impl Framing {
 
     /// Whether a record's end can be found from anywhere in it.
     pub(crate) fn can_seek(self) -> bool {
-        self.separator().is_none()
+        matches!(self, Self::Lines | Self::Nul)
     }
 }

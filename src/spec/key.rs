@@ -61,6 +61,12 @@ pub enum Order {
     Random([u8; 16]),
     /// By its position in [`Key::ranking`].
     Listed,
+    /// As a point in time. Any other text is an error.
+    Date,
+    /// In CSV and TSV as a spreadsheet sorts: empty cells, numbers, dates and then text. In JSON as `jq` does.
+    Value,
+    /// As an integer, such as a position on a chromosome. Any other text is an error.
+    Position,
     /// As Hadoop's `KeyFieldBasedComparator` compares [`Key::key_fields`].
     KeyFields,
 }
@@ -76,9 +82,14 @@ pub enum Filter {
 }
 
 impl Order {
-    /// Whether the text is parsed as a value, so that a table's cell can be invalid.
+    /// Whether the text must be one kind of value, so that a table's cell can be invalid or missing.
     pub(crate) fn reads_value(self) -> bool {
-        matches!(self, Self::Numeric | Self::General | Self::Human | Self::Month)
+        matches!(self, Self::Numeric | Self::General | Self::Human | Self::Month | Self::Date)
+    }
+
+    /// Whether it can refuse a text even in plain lines, where GNU sort's orders take anything.
+    pub(crate) fn is_strict(self) -> bool {
+        matches!(self, Self::Date | Self::Value | Self::Position)
     }
 }
 
@@ -97,6 +108,11 @@ impl Key {
     /// Whether the key's bytes compare as they are.
     pub(crate) fn is_verbatim(&self) -> bool {
         self.order == Order::Text && !self.fold_case && self.filter.is_none()
+    }
+
+    /// Whether the key follows the list of contigs in the input's header.
+    pub(crate) fn follows_header(&self) -> bool {
+        self.ranking.as_ref().is_some_and(|ranking| ranking.file.bytes().is_empty())
     }
 
     /// Whether the key starts at the record's first byte.

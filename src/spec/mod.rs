@@ -1,22 +1,29 @@
 //! The plain data that describes a sort. A spill's header stores it, so later stages need no repeated flags.
 
 mod aggregate;
+mod clues;
 mod framing;
 mod key;
 mod locale;
+mod notation;
+mod preset;
 mod ranking;
 mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub use aggregate::Aggregate;
+pub(crate) use clues::{CURRENCIES, Clues};
 pub use framing::Framing;
 pub use key::{Filter, Key, KeyEdge, Order};
 pub use locale::LocaleId;
+pub use notation::{DecimalMark, Notation};
+pub use preset::Preset;
+pub(crate) use preset::{Definition, LineKind, PresetRules};
 pub use ranking::Ranking;
 pub use table::{CellSyntax, Column, Format, Table, plain_name};
 
-use crate::error::{Remedy, Result, bail};
+use crate::error::{Remedy, Result, bail, shown};
 use crate::hadoop::JavaHash;
 use crate::text::ByteString;
 
@@ -48,6 +55,12 @@ pub struct Spec {
     /// The locale in which keys are read and ordered, if it differs from C.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locale: Option<LocaleId>,
+    /// How numbers and dates are written. Without it, a month in a table may have more after it, as in format version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notation: Option<Notation>,
+    /// The file format, if it is one whose comments, empty lines and trailer are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preset: Option<Preset>,
     /// The header that is written before the records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<ByteString>,
@@ -112,6 +125,8 @@ impl Spec {
             partitioner: Partitioner::Hash { keys: 1 },
             table: None,
             locale: None,
+            notation: None,
+            preset: None,
             header: None,
         }
     }
@@ -124,32 +139,89 @@ impl Spec {
         if let Fold::Aggregate(aggregates) = &self.fold { aggregates } else { &[] }
     }
 
-    /// Whether each key is a range of the record's bytes, read in the C locale.
+    /// Whether each key is a range of the record's bytes, which GNU sort's orders read in the C locale.
     pub(crate) fn has_plain_keys(&self) -> bool {
-        self.table.is_none() && self.locale.is_none()
+        !self.has_format() && self.locale.is_none() && !self.has_strict_keys()
+    }
+
+    /// Whether the records are those of a table or a preset, among which an empty line is no record.
+    pub(crate) fn has_format(&self) -> bool {
+        self.table.is_some() || self.preset.is_some()
+    }
+
+    fn has_strict_keys(&self) -> bool {
+        self.keys.iter().any(|key| key.order.is_strict())
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.table.as_ref().is_some_and(|table| table.format == Format::Jsonl)
+    }
+
+    pub(crate) fn notation(&self) -> &Notation {
+        self.notation.as_ref().unwrap_or(Notation::DEFAULT)
+    }
+
+    /// Whether all of a key's text must be one kind of value, unless it is missing.
+    #[inline(always)]
+    pub(crate) fn requires_value(&self, key: &Key) -> bool {
+        key.order.reads_value() && (self.table.is_some() || key.order == Order::Date)
+    }
+
+    /// Whether a [`Notation`] would matter.
+    pub(crate) fn reads_values(&self) -> bool {
+        self.keys.iter().any(|key| self.requires_value(key)) || !self.parsed_fields().is_empty()
+    }
+
+    /// Whether a key's numbers or dates may be in any spelling.
+    pub(crate) fn parses(&self, key: &Key) -> bool {
+        match key.order {
+            Order::Numeric | Order::Date => self.requires_value(key),
+            order => order == Order::Value && !self.is_json(),
+        }
+    }
+
+    /// The fields whose numbers or dates may be in any spelling, in rising order.
+    pub(crate) fn parsed_fields(&self) -> Vec<usize> {
+        let keys = self.keys.iter().filter(|key| self.parses(key)).map(|key| key.start.field);
+        let mut fields: Vec<_> = keys.chain(self.aggregates().iter().filter_map(|one| one.numeric_field())).collect();
+        fields.sort_unstable();
+        fields.dedup();
+        fields
+    }
+
+    /// Whether an aggregate computes with the numbers in `field`.
+    pub(crate) fn is_summed(&self, field: usize) -> bool {
+        self.aggregates().iter().any(|aggregate| aggregate.numeric_field() == Some(field))
+    }
+
+    /// Whether the keys are those of the preset, and not the user's own.
+    pub(crate) fn has_preset_keys(&self) -> bool {
+        self.preset.is_some() && self.keys.iter().any(|key| key.order == Order::Position)
     }
 
     /// The framing of the output. The rows of an aggregate are lines, even for CSV.
     pub(crate) fn output_framing(&self) -> Framing {
-        if self.is_aggregated() && self.table.is_some() { Framing::Lines } else { self.framing }
+        if self.is_aggregated() && self.has_format() { Framing::Lines } else { self.framing }
     }
 
     /// Whether a record can be refused, so that its line has to be known.
     pub(crate) fn checks_records(&self) -> bool {
-        self.table.is_some()
-            || self.keys.iter().any(|key| key.ranking.is_some())
+        self.has_format()
+            || self.keys.iter().any(|key| key.ranking.is_some() || key.order.is_strict())
             || matches!(self.partitioner, Partitioner::Field(_))
             || self.aggregates().iter().any(|aggregate| aggregate.numeric_field().is_some())
     }
 
     /// Whether a key that no record has is an error in a plain sort too. Otherwise it is empty, as in GNU sort.
     pub(crate) fn requires_keys(&self) -> bool {
-        self.table.is_some() || self.is_aggregated()
+        self.has_format() || self.is_aggregated() || self.has_strict_keys()
     }
 
-    /// Whether records that lack a key are each a group of their own, so that [`Fold::Unique`] keeps them all.
+    /// Whether records that lack a key are each a group of their own, so that [`Fold::Unique`] keeps them all. The
+    /// comments and the trailer of a preset count as such records.
     pub(crate) fn keeps_keyless_records(&self) -> bool {
-        self.fold == Fold::Unique && self.table.as_ref().is_some_and(|table| table.keeps_keyless)
+        self.fold == Fold::Unique
+            && (self.preset.is_some() || self.table.as_ref().is_some_and(|table| table.keeps_keyless))
     }
 
     /// Whether `key` is all the cells of a row.
@@ -210,6 +282,11 @@ impl Spec {
     /// How many fields a record needs to have the start of every key, and every value.
     pub(crate) fn fields_needed(&self) -> usize {
         self.keys.iter().map(|key| key.start.field).chain(self.value_fields()).max().unwrap_or(1)
+    }
+
+    /// What a message calls a field.
+    pub(crate) fn name_of_field(&self, field: usize) -> String {
+        self.column(field).map_or(format!("field {field}"), |column| format!("'{}'", shown(&column.name)))
     }
 
     /// The column that a field stands for, in a table.

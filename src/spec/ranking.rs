@@ -6,14 +6,17 @@ use std::sync::Arc;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::text::{ByteString, PercentEncoded, without_bom};
+use crate::text::{ByteString, PercentEncoded, is_default, without_bom};
 
 /// The values that a key may have, and the order that they go in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ranking {
-    /// Where the list came from, for messages.
+    /// Where the list came from, for messages. It is empty for the header of the input.
     pub file: ByteString,
+    /// Whether values that are not listed go last, in the order of their bytes. Otherwise they are an error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admits_unlisted: bool,
     /// In JSON, this is an object with the rank of each value.
     #[serde(serialize_with = "serialize_ranks", deserialize_with = "deserialize_ranks")]
     ranks: Arc<Ranks>,
@@ -46,14 +49,26 @@ impl Ranking {
 
     /// Reads a value from the first column of each line, which ends at a tab, or at a space if the line has no tab.
     pub fn parse(file: ByteString, lines: &[u8]) -> Self {
+        Self::of(file, Self::first_column(lines))
+    }
+
+    pub(crate) fn first_column(lines: &[u8]) -> impl Iterator<Item = &[u8]> {
         let lines = without_bom(lines).split(|byte| b"\r\n".contains(byte));
-        let values = lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).filter_map(|line| {
+        lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).filter_map(|line| {
             let separator = if line.contains(&b'\t') { b'\t' } else { b' ' };
             line.split(move |&byte| byte == separator).next()
-        });
+        })
+    }
+
+    pub(crate) fn of<'a>(file: ByteString, values: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut all = Ranks::default();
-        values.zip(0..).for_each(|(value, rank)| all.push(value.trim_ascii(), rank));
-        Self { file, ranks: all.finish() }
+        values.into_iter().zip(0..).for_each(|(value, rank)| all.push(value.trim_ascii(), rank));
+        Self { file, admits_unlisted: false, ranks: all.finish() }
+    }
+
+    /// Stands for the list in a header that has not been read.
+    pub(crate) fn of_unread_header() -> Self {
+        Self::of(ByteString::default(), [])
     }
 
     /// Blanks around `key` are ignored, since without a separator they are part of every field but the first.

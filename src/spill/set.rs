@@ -7,7 +7,8 @@ use super::provenance::{Provenance, ProvenanceSet};
 use super::{Description, Segment, Spill, SpillReader, dir, write_to_scratch};
 use crate::error::{Context, Error, Remedy, Result, bail, shown};
 use crate::files::Scratch;
-use crate::spec::{Column, Framing, Spec, Table, Ties};
+use crate::record::preset_header;
+use crate::spec::{Column, Framing, Ranking, Spec, Table, Ties};
 use crate::stream::Stream;
 use crate::text::{ByteString, nonempty_lines};
 
@@ -49,17 +50,23 @@ fn had_empty_input(spill: &Spill) -> bool {
 
 /// The spec without what was learnt from the input.
 fn as_given(spec: &Spec) -> Spec {
-    let Some(table) = &spec.table else { return Spec { header: None, ..spec.clone() } };
+    let mut spec = Spec { header: None, notation: spec.notation().as_given(), ..spec.clone() };
+    spec.keys
+        .iter_mut()
+        .filter(|key| key.follows_header())
+        .for_each(|key| key.ranking = Some(Ranking::of_unread_header()));
+    let Some(table) = &spec.table else { return spec };
     let columns = table.columns.iter().map(|column| Column { place: None, ..column.clone() }).collect();
     let table = Some(Table { columns, keeps_keyless: table.keeps_keyless, ..Table::new(table.format) });
-    Spec { framing: Framing::Lines, separator: None, header: None, table, ..spec.clone() }
+    Spec { framing: Framing::Lines, separator: None, table, ..spec }
 }
 
 /// Whether spills of two specs can be merged. As among the inputs of one sort, their line ends may differ, and so may
-/// the titles of tables and the spaces after their separators.
+/// the titles of tables and the spaces after their separators. So may what their first rows have shown about their
+/// values, since the maps' outcomes say whether those agree.
 fn can_merge(a: &Spec, b: &Spec) -> bool {
     let bare = |spec: &Spec| {
-        let mut spec = Spec { header: None, ..spec.clone() };
+        let mut spec = Spec { header: None, notation: spec.notation().as_given(), ..spec.clone() };
         spec.table.iter_mut().for_each(|table| (table.ends_rows_in_cr, table.syntax.skips_space) = (false, false));
         spec
     };
@@ -70,7 +77,12 @@ fn can_merge(a: &Spec, b: &Spec) -> bool {
     let has_names = a.table.as_ref().is_some_and(|table| table.width.is_some());
     let [x, y] = [a, b].map(|spec| spec.header.as_ref().map_or(&[][..], ByteString::bytes));
     bare(a) == bare(b)
-        && (x == y || if has_names { names(x).eq(names(y)) } else { nonempty_lines(x).eq(nonempty_lines(y)) })
+        && match a.preset {
+            _ if x == y => true,
+            Some(preset) => preset_header::are_interchangeable(preset, x, y),
+            None if has_names => names(x).eq(names(y)),
+            None => nonempty_lines(x).eq(nonempty_lines(y)),
+        }
 }
 
 /// At least one spill, all with one spec.
@@ -83,13 +95,14 @@ impl SpillSet {
         let Some(first) = spills.iter().find(|spill| !had_empty_input(spill)).or(spills.first()) else {
             bail!(Remedy::GiveSpills => "no spills were given")
         };
-        let spec = first.description.spec.clone();
+        let mut spec = first.description.spec.clone();
         let agrees = |spill: &&Spill| match had_empty_input(spill) {
             true => as_given(&spill.description.spec) == as_given(&spec),
             false => can_merge(&spill.description.spec, &spec),
         };
         if let Some(odd) = spills.iter().find(|spill| !agrees(spill)) {
-            let cause = if (Spec { header: spec.header.clone(), ..odd.description.spec.clone() }) == spec {
+            let has_same_flags = as_given(&odd.description.spec) == as_given(&spec);
+            let cause = if has_same_flags && odd.description.spec.header != spec.header {
                 let (first, odd) = (&first.name, &odd.name);
                 format!("{first} and {odd} were made from inputs with different headers; make those the same")
             } else {
@@ -99,6 +112,9 @@ impl SpillSet {
                 format!("{first} and {odd} were made with different settings or releases; {remedy}")
             };
             return Err(Error::bad_input(cause));
+        }
+        if let Some(notation) = &mut spec.notation {
+            spills.iter().for_each(|spill| notation.learn_from(spill.description.spec.notation()));
         }
         spills.iter_mut().for_each(|spill| spill.description.spec = spec.clone());
         Ok(Self(spills))
@@ -163,7 +179,7 @@ impl SpillSet {
                 provenances.refuse_duplicates(Remedy::DropDuplicateOrPartial)?;
                 provenances.refuse_gaps()?;
                 let (records, fields) = provenances.records_and_fields();
-                fields.require_all(records, self.spec(), None)?;
+                fields.check(records, self.spec(), None)?;
             }
         }
         Ok(())

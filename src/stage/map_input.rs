@@ -64,8 +64,10 @@ impl MapSource {
     }
 
     /// The header of the part of a map that sorts nothing. Only the first has one, since the parts are concatenated.
-    pub(super) fn header<'a>(&self, spec: &'a Spec) -> &'a [u8] {
-        if self.split.as_ref().is_none_or(|split| split.number == 1) { spec.header_of_part(0) } else { &[] }
+    /// It is as it was read, since the spec's may say that the records are sorted.
+    pub(super) fn header(&self, spec: &Spec) -> &[u8] {
+        let has_header = spec.header.is_some() && self.split.as_ref().is_none_or(|split| split.number == 1);
+        self.input_format.first.as_ref().filter(|_| has_header).map_or(&[], |first| first.text.bytes())
     }
 
     /// Writes the records in the order in which they come.

@@ -8,7 +8,7 @@ use super::job_spec::JobSpec;
 use crate::counters::Counters;
 use crate::error::Result;
 use crate::files::Output;
-use crate::record::{compressing, restoring_line_ends};
+use crate::record::{compressing, restoring};
 use crate::sort::Resources;
 use crate::spec::Spec;
 use crate::stream::{ByteSink, Checksum, Summing};
@@ -48,5 +48,5 @@ pub(super) fn write_records(
         counters.tally(counter::OUTPUT_BYTES, counted.bytes);
         Ok(())
     };
-    if is_reduced { count_and_fill(sink) } else { restoring_line_ends(spec, sink, count_and_fill) }
+    if is_reduced { count_and_fill(sink) } else { restoring(spec, sink, count_and_fill) }
 }

@@ -6,7 +6,7 @@ use super::command::StageCommand;
 use super::copy::Counting;
 use super::{counter, part};
 use crate::error::Result;
-use crate::record::restoring_line_ends;
+use crate::record::restoring;
 use crate::sort::{OutputFormat, Resources, SortEnv, Sorted};
 use crate::spill::{Segment, SpillSet};
 use crate::stream::{ByteSink, copy_bytes};
@@ -38,7 +38,7 @@ pub(crate) fn run(task: &ReduceTask, resources: &Resources, sink: &mut dyn ByteS
         });
     }
     sink.write(set.spec().header_of_part(partitions[0]))?;
-    restoring_line_ends(set.spec(), sink, |sink| {
+    restoring(set.spec(), sink, |sink| {
         if task.partition.is_none() && set.has_unfetched() {
             Sorted::of_segments(env, set.segments(None)?).write(OutputFormat::Records, sink)
         } else {

@@ -114,7 +114,7 @@ pub(crate) struct TaskResult {
     /// Whether every field that the spec names was in some record of a map, and otherwise which were.
     pub has_key_fields: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub fields_seen: FieldsSeen,
+    pub fields_seen: Box<FieldsSeen>,
     pub part: Option<Checksum>,
     pub usage: Usage,
 }
@@ -235,7 +235,7 @@ impl Task {
         resources.counters.tally(counter::SHUFFLE_BYTES, set.spills().iter().map(|spill| spill.file_sizes().0).sum());
         let (has_key_fields, fields_seen) = set.provenances(None)?.records_and_fields().1.stored();
         let digest = records << 32 ^ u64::from(checksum);
-        Ok(TaskResult { digest, has_key_fields, fields_seen, ..TaskResult::default() })
+        Ok(TaskResult { digest, has_key_fields, fields_seen: fields_seen.into(), ..TaskResult::default() })
     }
 
     fn sample(&self, samples: &[(ByteString, ByteString)], grain: Grain, is_last_try: bool) -> Result<TaskResult> {

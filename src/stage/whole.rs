@@ -8,7 +8,7 @@ use crate::counters::Counters;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Locale, explain};
 use crate::memory::Buffer;
-use crate::record::{Chunks, Input, InputFormat, Source, restoring_line_ends};
+use crate::record::{Chunks, Input, InputFormat, Restorer, Source};
 use crate::sort::{OutputFormat, Resources, SortEnv, SortOptions, Sorted, Sorter};
 use crate::spec::Spec;
 use crate::spill::SpillSet;
@@ -40,7 +40,8 @@ impl<'a> WholeSort<'a> {
             Some(_) => self.sort(env.with_half_the_memory(), None)?,
         };
         let reading_time = if self.only_merges { Duration::ZERO } else { start.elapsed() };
-        let mut finishing = Finishing { sort: self, sink, has_begun: false, left: self.limit };
+        let restorer = Restorer::new(self.spec);
+        let mut finishing = Finishing { sort: self, sink, restorer, has_begun: false, left: self.limit };
         let written = match &self.second_order {
             None => sorted.write(self.output_format, &mut finishing),
             Some(spec) => self.sort_again(sorted, SortEnv::new(spec, resources), &mut finishing),
@@ -96,6 +97,7 @@ impl<'a> WholeSort<'a> {
 struct Finishing<'a> {
     sort: &'a WholeSort<'a>,
     sink: &'a mut dyn ByteSink,
+    restorer: Restorer,
     has_begun: bool,
     left: Option<u64>,
 }
@@ -133,7 +135,7 @@ impl ByteSink for Finishing<'_> {
             }
             self.sink.write(&explained)?;
         } else {
-            restoring_line_ends(spec, self.sink, |sink| sink.write(records))?;
+            self.restorer.write(records, self.sink)?;
         }
         if self.left == Some(0) { Err(Error::cancelled()) } else { Ok(()) }
     }

@@ -12,9 +12,19 @@ golden() {
 
 golden cells --csv < <(printf 'a,b,c\n"x",\1,\nx,"y,z",1\nx,,2\n')
 golden filtered-cells --csv -d < <(printf 'a,b\nx,b-c\nx,a\n')
-golden escaped --csv --escape "\\" --no-quotes --by b < <(printf 'a,b\n1,"x\\,\\\ny\n2,\\N\n')
-golden spaced-cr --csv --by b < <(printf 'a, b\r1, y\r2, x\r')
+golden escaped --csv --escape "\\" --no-quotes --by b:text < <(printf 'a,b\n1,"x\\,\\\ny\n2,\\N\n')
+golden spaced-cr --csv --by b:text < <(printf 'a, b\r1, y\r2, x\r')
 golden python --jsonl -u --by a:n < <(printf '{"a":Infinity}\n{"a":NaN}\n{"a":-Infinity}\n{}\n{"a":1}\n')
+golden values --tsv --by v --by d:date:desc --date-format %d/%m/%Y --null none < <(
+  printf 'v\td\n'
+  printf '%s\tnone\n' text 7 '1.200 €' '(€0,50)' '' $'\1' 14/03/2026
+  printf '03/04/2026 10:00:00.5\t1969-12-31T23:59Z\n'
+)
+golden json-values --jsonl --by a < <(printf '{"a":%s}\n' '{"b":1,"a":[]}' '[1,"x"]' '"x"' 1.5 true false null)
+golden alignments --preset sam < <(printf '@SQ\tSN:z\n@SQ\tSN:y\nu\t4\t*\t0\na\t0\ty\t1\nb\t0\tz\t5\n')
+golden variants --preset vcf < <(printf '##contig=<ID=z>\n#CHROM\tPOS\nunlisted\t1\nz\t2\n')
+golden features --preset gff < <(printf 'a\t.\tgene\t5\n#late\n##FASTA\n>a\nAC\n')
+golden reads --preset fastq < <(printf '@b\nA\n+\nI\n@a\nC\n+\nI\n')
 
 [ ! -e settings ] || exit 0
 work=$(realpath "$(mktemp -d)")

@@ -76,9 +76,9 @@ fn keys_that_compare_equal_are_one_row_with_their_least_spelling() {
 fn what_is_no_number_is_an_error_that_names_the_record() {
     let sandbox = Sandbox::new();
     sandbox.fails(
-        "printf 'a\\t1\\nb\\t1,5\\n' | mr-map-spill --aggregate sum:2 -o s",
+        "printf 'a\\t1\\nb\\t1x5\\n' | mr-map-spill --aggregate sum:2 -o s",
         2,
-        &["field 2", "b\\t1,5", "not a number"],
+        &["field 2", "b\\t1x5", "not a number"],
     );
     sandbox.fails("echo a,1 | mr-map-spill --aggregate sum:2 -o s", 2, &["field 2", "-t"]);
     sandbox.fails("mr-map-spill --aggregate median:2 -o s", 2, &["mean:F"]);

@@ -121,7 +121,7 @@ fn random_case(random: &mut Rng) -> Case {
     let (mut sorted, column) = (dialect.read(&body), random.usize(..width));
     let key = match random.u8(..4) {
         0 => String::new(),
-        1 | 2 if has_header => format!("--by '{}'", names[column]),
+        1 | 2 if has_header => format!("--by '{}:text'", names[column]),
         _ => format!("-k{0},{0}", column + 1),
     };
     let key_of = |row: &Vec<String>| if key.is_empty() { row.clone() } else { vec![row[column].clone()] };

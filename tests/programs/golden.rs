@@ -227,6 +227,8 @@ fn every_kind_of_key_is_encoded_as_in_the_golden_files() {
     let sandbox = Sandbox::new();
     let testdata = repository().join("testdata").display().to_string();
     sandbox.ok(&format!("cp -r '{testdata}'/{{golden,golden-2,clicks.tsv}} .; cp -r golden new; cp -r golden-2 new-2"));
+    // This is the upgrade step for a key that has no type.
+    sandbox.ok("sed -Ei 's/--by (text|c)\\b/&:text/' new/make.sh");
     sandbox.ok("rm new*/*.{spill,index}; cp golden/collated.* new; bash new/make.sh; bash new-2/make.sh");
     for name in sandbox.ok("ls golden*/*.spill").lines().map(|path| path.trim_end_matches(".spill")) {
         let new_name = name.replace("golden", "new");
@@ -234,12 +236,21 @@ fn every_kind_of_key_is_encoded_as_in_the_golden_files() {
         assert_eq!(index_for(&old), sandbox.read(&format!("{name}.index")), "{name}");
         let stored = |file: &[u8]| {
             let entries: Vec<_> = blocks_of(file).into_iter().flat_map(|block| block.entries).collect();
-            (serde_json::from_slice::<Value>(description_of(&mut &file[..])).unwrap()["spec"].take(), entries)
+            let mut spec = serde_json::from_slice::<Value>(description_of(&mut &file[..])).unwrap()["spec"].take();
+            if name.starts_with("golden/") {
+                spec.as_object_mut().unwrap().remove("notation");
+            }
+            (spec, entries)
         };
         assert!(stored(&old) == stored(&new), "{name}");
         sandbox.same(&format!("mr-reduce --partial {name}"), &format!("mr-reduce --partial {new_name}"));
     }
     sandbox.same("mr-merge golden/numbers new/numbers -o both; mr-reduce both", "mr-reduce new/numbers | sed p");
+    sandbox.same("mr-reduce golden/tabbed new/tabbed", "mr-reduce new/tabbed | sed '1!p'");
+    sandbox.ok("mr-reduce golden/table new/table; mr-reduce golden/json new/json");
+    let values = sandbox.ok("mr-reduce golden-2/values | cut -f1 | paste -sd'|'");
+    assert_eq!(values, "v||(€0,50)|7|1.200 €|14/03/2026|03/04/2026 10:00:00.5|\u{1}|text\n");
+    assert_eq!(sandbox.ok("mr-reduce golden-2/alignments | cut -f1 | xargs"), "@HD @SQ @SQ b a u\n");
     assert_eq!(sandbox.ok("mr-reduce golden-2/cells"), "a,b,c\nx,,2\n\"x\",\u{1},\nx,\"y,z\",1\n");
     assert_eq!(sandbox.ok("mr-reduce golden-2/spaced-cr"), "a, b\r2, x\r1, y\r");
     assert_eq!(sandbox.ok("mr-reduce golden-2/python | tr -d '{}\"a:' | xargs"), "NN -Infinity 1 Infinity\n");

@@ -131,12 +131,18 @@ fn check_table(seed: u64, format: &str, key_count: usize) {
         let own = kinds[column].replace('L', "") + &modifiers(random, "br");
         flags += &match format {
             "" => format!(" -k{0}{own},{0}", column + 1),
+            _ if own.is_empty() => format!(" --by c{column}:text"),
             _ => format!(" --by c{column}:{own}"),
         };
         if kinds[column] == "L" {
             flags += &format!(" --key-order {number}:listed");
         }
-        keys.push((column, format!("{}{}", kinds[column], if own.is_empty() { &global } else { &own })));
+        let mut letters = format!("{}{}", kinds[column], if own.is_empty() { &global } else { &own });
+        // A global -r reverses every --by, and not only a key that has no letters.
+        if !format.is_empty() && !own.is_empty() && global.contains('r') {
+            letters = if own.contains('r') { letters.replace('r', "") } else { letters + "r" };
+        }
+        keys.push((column, letters));
     }
 
     let mut rows = Vec::new();

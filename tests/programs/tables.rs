@@ -44,7 +44,7 @@ fn quoted_rows_sort_as_a_plain_comparator_says_in_every_program() {
         sandbox.write("expected", file(&rows));
         sandbox.write("first", file(&rows[..count.min(7)]));
 
-        let (keys, ours) = ("--csv --by text --by n:nr", resources(random));
+        let (keys, ours) = ("--csv --by text:text --by n:nr", resources(random));
         sandbox.same(&format!("cat in | mr-sort {keys} {ours} # seed {seed}"), "cat expected");
         sandbox.same(&format!("mr-sort {keys} {ours} --head 7 in"), "cat first");
         sandbox.same(
@@ -97,7 +97,7 @@ fn a_bad_table_is_named_with_its_line() {
     let sandbox = Sandbox::new();
     let long = format!("{CLEAN}{}", "\"two\nlines\",x,1\n".repeat(20_000));
     for (rows, words) in [
-        ("ed,Rome,n/a\n", &["in:40007:", "'amount' is 'n/a'"][..]),
+        ("ed,Rome,ten\n", &["in:40007:", "'amount' is 'ten'"][..]),
         ("ed,Rome,\"1,5\"\n", &["in:40007:", "'1,5'"]),
         ("ed,Rome,1,5\n", &["in:40007:", "4 cells"]),
         ("ed,\"Rome,1\nfi,Bern,2\n", &["in:40007:", "quote is not closed"]),

@@ -1,18 +1,19 @@
 //! A line of settings, then an input: finding its header, framing its records and encoding their keys.
 //!
-//! The line has words such as `csv`, `t;`, `k2,2n`, `bNAME:n`, `h2`, `p#`, `c#`, `e\`, `s` and `r`, after `mr-sort`'s
+//! The line has words such as `csv`, `vcf`, `t;`, `k2,2n`, `bNAME:n`, `d%s`, `h2`, `p#`, `c#`, `e\`, `s` and `r`, after `mr-sort`'s
 //! flags.
 
 use std::fs;
 
-use crate::cli::key_notation::{are_options, parse_key};
+use crate::cli::key_notation::{parse_key, parse_named_key};
 use crate::counters::Counters;
 use crate::encode::{Encoder, Position};
 use crate::entry::{Batch, Layout};
 use crate::error::{Error, Result};
 use crate::memory::Buffer;
 use crate::record::{Chunks, HeaderRule, Input, InputFormat, RowOptions};
-use crate::spec::{Column, Format, Framing, Spec, Table, Ties};
+use crate::spec::{Column, Format, Framing, Key, Order, Preset, Ranking, Spec, Table, Ties};
+use crate::stage::learn_from_inputs;
 use crate::text::ByteString;
 
 pub(super) fn encode(input: &[u8]) -> Result<()> {
@@ -25,12 +26,12 @@ pub(super) fn encode(input: &[u8]) -> Result<()> {
         (InputFormat::new(&spec, rule, options), [Input::File(path)], Counters::default());
     // The decompressors are not ours.
     input_format.keeps_compressed = true;
-    input_format.resolve(&mut spec, &mut inputs, false)?;
+    learn_from_inputs(&mut spec, &mut input_format, &mut inputs, false)?;
     let (mut chunks, mut chunk) = (Chunks::of_inputs(&input_format, &inputs, &counters), Buffer::default());
     while chunks.next(&mut chunk, 100)? {
         let rendered = encode_and_render(&spec, &chunk)?;
-        // A table loses its empty rows.
-        assert!(spec.table.is_some() || rendered[..] == chunk[..], "records came out changed");
+        // A table or a preset loses its empty rows.
+        assert!(spec.has_format() || rendered[..] == chunk[..], "records came out changed");
     }
     Ok(())
 }
@@ -56,6 +57,15 @@ fn settings(line: &str) -> Result<(Spec, HeaderRule, RowOptions)> {
         Some("tsv") => spec.table = table(Format::Tsv),
         Some("jsonl") => spec.table = table(Format::Jsonl),
         Some("nul") => spec.framing = Framing::Nul,
+        Some(word) if let Some(preset) = Preset::ALL.into_iter().find(|preset| preset.rules().name == word) => {
+            let rules = preset.rules();
+            (spec.preset, options.preset) = (Some(preset), Some(preset));
+            (spec.framing, spec.separator) = (rules.framing, Some(rules.separator));
+            let ranking = |order| (order == Order::Listed).then(Ranking::of_unread_header);
+            spec.keys.extend(
+                rules.keys.iter().map(|&(field, order)| Key { ranking: ranking(order), ..Key::field(field, order) }),
+            );
+        }
         _ => {}
     }
     let key = |text: &str| parse_key(text, "");
@@ -63,11 +73,9 @@ fn settings(line: &str) -> Result<(Spec, HeaderRule, RowOptions)> {
         match (flag, &mut spec.table) {
             ("k", None) => spec.keys.push(key(value)?),
             ("b", Some(table)) => {
-                let named = value.rsplit_once(':').filter(|pair| are_options(pair.1));
-                let (name, letters) = named.unwrap_or((value, ""));
-                let field = table.field(Column::named(name));
-                spec.keys.push(key(&format!("{field}{letters},{field}"))?);
+                spec.keys.push(parse_named_key(value, "", |name| Ok(table.field(Column::named(name))))?)
             }
+            ("d", _) => spec.notation.get_or_insert_default().date_format = Some(value.to_owned()),
             ("t", None | Some(Table { format: Format::Csv | Format::Tsv, .. })) => {
                 spec.separator = value.bytes().next()
             }

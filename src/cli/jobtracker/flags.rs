@@ -174,6 +174,7 @@ impl JobFlags {
                 compress_level: self.compression.compress_level,
             },
             has_partitions: self.shuffle.partitions.is_some() || self.shuffle.cuts.is_some(),
+            cuts: self.shuffle.cuts_file()?,
             total_order: self.total_order,
             split_size: self.split_size,
             files: self.file.clone(),

@@ -134,6 +134,7 @@ impl<'a> Translator<'a> {
             output,
             job_spec,
             has_partitions: true,
+            cuts: None,
             total_order: false,
             split_size: None,
             variables,

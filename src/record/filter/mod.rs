@@ -5,10 +5,12 @@
 //! may be half of one, is refused.
 
 mod table;
+mod trailer;
 
 use std::ops::Range;
 
 use self::table::{ChunkChecks, TableChecks};
+use self::trailer::TrailerCheck;
 use super::{InputFormat, RowOptions, Scanner};
 use crate::counters::Counters;
 use crate::error::{Error, Location, Result};
@@ -41,12 +43,19 @@ impl<'a> RowFilter<'a> {
     pub(super) fn new(input_format: &InputFormat, counters: &'a Counters) -> Option<Self> {
         let (scanner, options) = (input_format.scanner_for(input_format.framing), input_format.options.clone());
         let table = TableChecks::new(input_format);
-        (table.is_some() || options.comment.is_some()).then_some(Self { scanner, options, table, counters })
+        let has_trailer = TrailerCheck::new(&options, &[]).is_some();
+        (table.is_some() || options.comment.is_some() || has_trailer).then_some(Self {
+            scanner,
+            options,
+            table,
+            counters,
+        })
     }
 
     /// Removes from `chunk` the rows that are not records. `before` is the last line before it that is not empty.
     pub(super) fn apply(&self, chunk: &mut Buffer, before: &[u8]) -> Result<Vec<Dropped>> {
-        let (mut unwanted, mut comments, mut start) = (Vec::new(), 0, 0);
+        let (mut unwanted, mut comments, mut headers, mut start) = (Vec::new(), 0, 0, 0);
+        let mut trailer = TrailerCheck::new(&self.options, before);
         let follows_comment = self.options.is_comment(before);
         let mut checks = self.table.as_ref().map(|table| ChunkChecks::new(table, chunk, before, follows_comment));
         if self.options.comment.is_none() && checks.as_ref().is_some_and(|checks| checks.are_all_plain(chunk)) {
@@ -65,12 +74,17 @@ impl<'a> RowFilter<'a> {
                 } else if let Some(checks) = &mut checks
                     && checks.is_header(row).map_err(locate)?
                 {
+                    headers += 1;
+                    unwanted.push(at..end);
+                } else if let Some(trailer) = &mut trailer
+                    && !trailer.keeps(row).map_err(locate)?
+                {
                     unwanted.push(at..end);
                 }
                 Ok::<_, Error>(())
             }
         ))?;
-        let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, unwanted.len() as u64 - comments)];
+        let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, headers)];
         counts.into_iter().filter(|pair| pair.1 > 0).for_each(|(name, count)| self.counters.tally(name, count));
         Ok(remove(chunk, &unwanted))
     }

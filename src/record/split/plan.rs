@@ -92,6 +92,7 @@ fn framing_name(framing: Framing) -> String {
     match framing {
         Framing::Lines => "lines".to_owned(),
         Framing::Nul => "nul".to_owned(),
+        Framing::Fastq => "fastq".to_owned(),
         Framing::Csv(separator) => format!("csv{separator:02x}"),
         Framing::Escaped { separator, escape, has_quotes } => {
             format!("{}{separator:02x}{escape:02x}", if has_quotes { "csv" } else { "lines" })
@@ -106,7 +107,8 @@ fn parse_framing(name: &str) -> Option<Framing> {
         escape,
         has_quotes: name.starts_with("csv"),
     });
-    let candidates = [Some(Framing::Lines), Some(Framing::Nul), byte_at(2).map(Framing::Csv), escaped];
+    let candidates =
+        [Some(Framing::Lines), Some(Framing::Nul), Some(Framing::Fastq), byte_at(2).map(Framing::Csv), escaped];
     candidates.into_iter().flatten().find(|&framing| framing_name(framing) == name)
 }
 

@@ -8,7 +8,12 @@ use crate::text::ByteString;
 impl Framing {
     #[inline(always)]
     pub(crate) fn scanner(self) -> Scanner {
-        Scanner { terminator: self.terminator(), quotes: Quotes::of(self), comment: None }
+        Scanner {
+            terminator: self.terminator(),
+            quotes: Quotes::of(self),
+            comment: None,
+            lines_passed: (self == Self::Fastq).then_some(0),
+        }
     }
 
     /// Lists the record ends in about the first `enough` bytes of `records`. They are whole, so at least one is found.
@@ -25,6 +30,9 @@ impl Framing {
             if let Some(quotes) = &mut scanner.quotes {
                 let block = &records.bytes()[at..records.len().min(at + scan::WIDTH)];
                 found &= !quotes.hidden(block, scan::matches(records, at, [QUOTE]));
+            }
+            if let Some(passed) = &mut scanner.lines_passed {
+                found = every_fourth(found, passed);
             }
             // Ends are pushed two at a time and the surplus is cut off, since their number is hard to predict.
             let count = ends.len() + found.count_ones() as usize;
@@ -50,6 +58,8 @@ pub(crate) struct Scanner {
     terminator: u8,
     quotes: Option<Quotes>,
     comment: Option<CommentMatcher>,
+    /// How many lines of the current record have ended, if a record is four lines.
+    lines_passed: Option<u8>,
 }
 
 /// Tells whether the current row starts with the prefix of a comment.
@@ -80,10 +90,16 @@ impl Scanner {
     fn terminators(&mut self, block: &[u8]) -> u64 {
         let found = scan::matches_in(block, self.terminator);
         match (&mut self.quotes, &mut self.comment) {
-            (None, _) => found,
+            (None, _) => self.lines_passed.as_mut().map_or(found, |passed| every_fourth(found, passed)),
             (Some(quotes), None) => found & !quotes.hidden(block, scan::matches_in(block, QUOTE)),
             (Some(quotes), Some(comment)) => found & !hidden_outside_comments(quotes, comment, block, found),
         }
+    }
+
+    /// Whether every terminator ends a record.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.quotes.is_none() && self.lines_passed.is_none()
     }
 
     pub(crate) fn ends(&mut self, bytes: &[u8]) -> impl Iterator<Item = usize> {
@@ -92,16 +108,20 @@ impl Scanner {
     }
 
     pub(crate) fn first_end(mut self, bytes: &[u8]) -> Option<usize> {
-        match self.quotes {
-            None => memchr::memchr(self.terminator, bytes).map(|at| at + 1),
-            Some(_) => self.ends(bytes).next(),
+        match self.is_plain() {
+            true => memchr::memchr(self.terminator, bytes).map(|at| at + 1),
+            false => self.ends(bytes).next(),
         }
     }
 
     /// Scans all of `bytes`, and returns the last record end in them.
     pub(crate) fn last_end(&mut self, bytes: &[u8]) -> Option<usize> {
-        if self.quotes.is_none() {
+        if self.is_plain() {
             return memchr::memrchr(self.terminator, bytes).map(|at| at + 1);
+        }
+        if let Some(passed) = &mut self.lines_passed {
+            *passed = ((usize::from(*passed) + memchr::memchr_iter(b'\n', bytes).count()) % 4) as u8;
+            return memchr::memrchr_iter(b'\n', bytes).nth((*passed).into()).map(|at| at + 1);
         }
         multiversion!({
             let mut last = None;
@@ -131,9 +151,9 @@ impl Scanner {
 
     /// Scans all of `bytes`, and returns how many records ended there.
     pub(crate) fn count(&mut self, bytes: &[u8]) -> u64 {
-        match self.quotes {
-            None => memchr::memchr_iter(self.terminator, bytes).count() as u64,
-            Some(_) => bytes.chunks(scan::WIDTH).map(|block| u64::from(self.terminators(block).count_ones())).sum(),
+        match self.is_plain() {
+            true => memchr::memchr_iter(self.terminator, bytes).count() as u64,
+            false => bytes.chunks(scan::WIDTH).map(|block| u64::from(self.terminators(block).count_ones())).sum(),
         }
     }
 
@@ -141,6 +161,18 @@ impl Scanner {
     pub(crate) fn is_broken(&self) -> bool {
         self.quotes.as_ref().is_some_and(|quotes| quotes.is_broken)
     }
+}
+
+/// Keeps the bits of `newlines` that end a record of four lines.
+#[inline(always)]
+fn every_fourth(mut newlines: u64, lines_passed: &mut u8) -> u64 {
+    let mut ends = 0;
+    while newlines != 0 {
+        *lines_passed = (*lines_passed + 1) % 4;
+        ends |= if *lines_passed == 0 { newlines.isolate_lowest_one() } else { 0 };
+        newlines &= newlines - 1;
+    }
+    ends
 }
 
 /// As [`Quotes::hidden`], but ignores the quotes in comment lines. `newlines` has a bit for each newline.

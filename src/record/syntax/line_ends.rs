@@ -1,6 +1,6 @@
 //! Tables whose rows end in a CR alone, as Excel for the Mac saves them.
 //!
-//! Those ends become newlines on the way in and CRs again on the way out, so the engine and users' commands see lines.
+//! Those ends become newlines on the way in, so the engine and users' commands see lines. `restore.rs` undoes that.
 
 use std::io::{self, Read};
 
@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Scanner;
 use super::quotes::QUOTE;
-use crate::error::Result;
-use crate::spec::Spec;
-use crate::stream::ByteSink;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -62,30 +59,5 @@ impl<R: Read> Read for CrToNewline<R> {
         let count = self.0.read(bytes)?;
         self.1.ends(&with_every_cr_as_newline(&bytes[..count])).for_each(|end| bytes[end - 1] = b'\n');
         Ok(count)
-    }
-}
-
-/// Calls `fill` with a sink for whole records, which gives them the line ends of the input.
-pub(crate) fn restoring_line_ends(
-    spec: &Spec,
-    sink: &mut dyn ByteSink,
-    fill: impl FnOnce(&mut dyn ByteSink) -> Result<()>,
-) -> Result<()> {
-    let ends_in_cr = spec.table.as_ref().is_some_and(|table| table.ends_rows_in_cr) && !spec.is_aggregated();
-    if ends_in_cr { fill(&mut NewlineToCr(sink, spec.framing.scanner())) } else { fill(sink) }
-}
-
-struct NewlineToCr<'a>(&'a mut dyn ByteSink, Scanner);
-
-impl ByteSink for NewlineToCr<'_> {
-    fn write(&mut self, records: &[u8]) -> Result<()> {
-        let (mut out, mut start) = (Vec::with_capacity(records.len()), 0);
-        for end in self.1.ends(records) {
-            let row = &records[std::mem::replace(&mut start, end)..end - 1];
-            out.extend(row.trim_suffix(b"\r"));
-            out.push(b'\r');
-        }
-        out.extend(&records[start..]);
-        self.0.write(&out)
     }
 }

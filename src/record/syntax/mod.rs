@@ -6,6 +6,6 @@ mod quotes;
 mod row;
 
 pub(crate) use framing::Scanner;
-pub(crate) use line_ends::{CrToNewline, LineEnd, restoring_line_ends, with_every_cr_as_newline};
+pub(crate) use line_ends::{CrToNewline, LineEnd, with_every_cr_as_newline};
 pub(super) use quotes::QUOTE;
 pub(crate) use row::{CELL_END, Row};

@@ -25,7 +25,7 @@ fn run_under(flag: &str, limits: Range<u32>) {
 #[test]
 fn address_space_is_short() {
     // Below this the programs cannot be loaded.
-    run_under("-v", 12_000..50_000);
+    run_under("-v", 17_000..55_000);
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use num_bigint::{BigInt, Sign};
 
-use super::general::{Digits, take_sign};
+use super::number::Number;
 use crate::memory::Buffer;
 
-/// The most digits in a value, and the largest exponent. The cost of arithmetic grows with their square.
+/// The most digits in a value. The cost of arithmetic grows with their square.
 const MOST_DIGITS: usize = 10_000;
 
 /// A mean is rounded to this many more places than its sum has.
@@ -31,24 +31,25 @@ const SMALL: u8 = 1;
 const LARGE: u8 = 2;
 
 impl Decimal {
-    /// Reads `[+-]digits[.digits][e[+-]digits]`, and nothing else.
-    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
-        let (is_negative, unsigned) = take_sign(text);
-        let (digits, []) = Digits::parse(unsigned, 10, b'e')? else { return None };
-        if digits.all().count() > MOST_DIGITS || digits.exponent.abs() > MOST_DIGITS as i64 {
-            return None;
-        }
-        let mut units = if let Some(size) = digits.short_value().map(i128::from) {
-            Units::Small(if is_negative { -size } else { size })
-        } else {
-            let digits: Vec<_> = digits.all().map(|digit| digit - b'0').collect();
-            BigInt::from_radix_be(if is_negative { Sign::Minus } else { Sign::Plus }, &digits, 10)?.into()
+    /// Returns `None` if the number has too many digits.
+    #[inline(always)]
+    pub(crate) fn of(number: &Number) -> Option<Self> {
+        let mut units = match number.short_units().map(i128::from) {
+            Some(size) => Units::Small(if number.is_negative { -size } else { size }),
+            None => Self::long_units(number)?,
         };
-        let places = digits.fraction.len() as i64 - digits.exponent;
+        let places = number.places();
         if places < 0 {
             units = Self { units, places: 0 }.large_at(places.unsigned_abs() as u32).into();
         }
         Some(Self { units, places: places.max(0) as u32 })
+    }
+
+    #[inline(never)]
+    fn long_units(number: &Number) -> Option<Units> {
+        let digits: Vec<_> = number.digits().take(MOST_DIGITS + 1).map(|digit| digit - b'0').collect();
+        let sign = if number.is_negative { Sign::Minus } else { Sign::Plus };
+        BigInt::from_radix_be(sign, &digits, 10).filter(|_| digits.len() <= MOST_DIGITS).map(Units::from)
     }
 
     /// The units at `places`, which are no fewer than its own, if they fit.
@@ -167,7 +168,7 @@ mod tests {
     use super::*;
 
     fn number(text: &str) -> Decimal {
-        Decimal::parse(text.as_bytes()).unwrap()
+        Decimal::of(&Number::parse(Buffer::from(text.as_bytes()).padded()).unwrap()).unwrap()
     }
 
     #[test]
@@ -190,12 +191,5 @@ mod tests {
     fn means_are_rounded_and_trimmed() {
         assert_eq!([number("20").mean(2), number("-2").mean(3), number("0").mean(3)], ["10", "-0.6666666667", "0"]);
         assert_eq!(number("-2e40").mean(3), format!("-{}.6666666667", "6".repeat(40)));
-    }
-
-    #[test]
-    fn other_text_is_no_number() {
-        for text in ["", ".", "-", "1,5", "1.2.3", "n/a", "1e", "0x10", "1 2", "nan", "1e99999", "--1"] {
-            assert!(Decimal::parse(text.as_bytes()).is_none(), "{text}");
-        }
     }
 }

@@ -1,0 +1,481 @@
+//! The one parser of dates as people and programs write them. It finds the parts, and `jiff` has the calendar.
+//!
+//! A date is `[weekday] day-month-year [time [zone]]`, where the day, month and year come in any usual order and
+//! spelling. `docs/values.md` lists them. No format string could take them all in one pass.
+
+use jiff::civil::{Date, ISOWeekDate, Weekday};
+
+use super::number::space_len;
+use crate::spec::Clues;
+
+#[rustfmt::skip]
+pub(super) const MONTHS: [&str; 12] = [
+    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November",
+    "December",
+];
+pub(super) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+/// The zones of RFC 2822, and others whose name has one meaning, with their hours from UTC.
+#[rustfmt::skip]
+const ZONES: [(&str, i32); 22] = [
+    ("Z", 0), ("UTC", 0), ("GMT", 0), ("UT", 0), ("EST", -5), ("EDT", -4), ("CST", -6), ("CDT", -5), ("MST", -7),
+    ("MDT", -6), ("PST", -8), ("PDT", -7), ("WET", 0), ("WEST", 1), ("CET", 1), ("CEST", 2), ("EET", 2), ("EEST", 3),
+    ("JST", 9), ("z", 0), ("utc", 0), ("gmt", 0),
+];
+
+const HOUR: i32 = 3600;
+
+/// A point in time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Instant {
+    /// Whole seconds from the start of 1970 in UTC.
+    pub seconds: i64,
+    pub nanoseconds: u32,
+}
+
+impl Instant {
+    /// `seconds` count from the start of `date` in UTC.
+    #[inline(always)]
+    pub(super) fn on(date: Date, seconds: i32, nanoseconds: u32) -> Self {
+        const EPOCH: Date = Date::constant(1970, 1, 1);
+        Self { seconds: date.duration_since(EPOCH).as_secs() + i64::from(seconds), nanoseconds }
+    }
+}
+
+/// Why the parts of a date may not say when it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Doubt {
+    #[default]
+    None,
+    /// The year has two digits.
+    Century,
+    /// It is valid only with the month first, although it has dots.
+    Dots,
+    /// It ends in the name of a zone that is not known.
+    Zone,
+}
+
+/// A date as it is written.
+#[derive(Clone, Copy, Default)]
+pub(super) struct WrittenDate {
+    year: u32,
+    /// If the clues say that the day and the month can change places, they are here as if the month came first.
+    month: u32,
+    day: u32,
+    /// The time of day, less the zone's offset.
+    seconds: i32,
+    nanoseconds: u32,
+    pub clues: Clues,
+    pub doubt: Doubt,
+}
+
+impl WrittenDate {
+    /// Parses a date at the start of `text`, and also returns what follows it. `2026-03` is a date only if one
+    /// `is_required`, since it may also be a season or a code.
+    #[inline(always)]
+    pub(super) fn parse(text: &[u8], is_required: bool) -> Option<(Self, &[u8])> {
+        let mut parser = Parser { rest: text, date: Self::default() };
+        let is_bracketed = parser.take(b'[');
+        if parser.rest.first()?.is_ascii_digit() {
+            parser.date_from_digits(is_required)?;
+        } else {
+            parser.date_from_word(is_required)?;
+        }
+        if !parser.rest.is_empty() {
+            parser.attempt(Parser::time_and_zone);
+            _ = is_bracketed && parser.take(b']');
+        }
+        Some((parser.date, parser.rest))
+    }
+
+    /// The day, if there is such a day. `is_day_first` matters only where the spelling leaves that open.
+    #[inline(always)]
+    pub(super) fn day(&self, is_day_first: bool) -> Option<Date> {
+        let swaps = self.clues == Clues::DAY_FIRST || (self.clues == Clues::DAY_OR_MONTH && is_day_first);
+        let (month, day) = if swaps { (self.day, self.month) } else { (self.month, self.day) };
+        Date::new(self.year as i16, month as i8, day as i8).ok()
+    }
+
+    #[inline(always)]
+    pub(super) fn instant(&self, is_day_first: bool) -> Option<Instant> {
+        self.day(is_day_first).map(|day| Instant::on(day, self.seconds, self.nanoseconds))
+    }
+
+    #[inline(always)]
+    pub(super) fn has_two_readings(&self) -> bool {
+        self.clues == Clues::DAY_OR_MONTH && self.day != self.month
+    }
+}
+
+/// Adds the time of day that starts `text`, if one does, to the start of a `day`. Also returns what follows it.
+pub(super) fn with_time(day: Instant, text: &[u8]) -> (Instant, &[u8]) {
+    let mut parser = Parser { rest: text, date: WrittenDate { year: 1, ..WrittenDate::default() } };
+    let has_time =
+        text.first().is_some_and(|byte| !byte.is_ascii_digit()) && parser.attempt(Parser::time_and_zone).is_some();
+    let WrittenDate { seconds, nanoseconds, doubt, .. } = parser.date;
+    match has_time && doubt == Doubt::None {
+        true => (Instant { seconds: day.seconds + i64::from(seconds), nanoseconds }, parser.rest),
+        false => (day, text),
+    }
+}
+
+/// The month, from 1, that all of `word` names in English: in full or shortened, and in any letter case.
+pub(crate) fn month_named(word: &[u8]) -> Option<u8> {
+    index_of_name(&MONTHS, word).map(|index| index as u8 + 1)
+}
+
+#[inline(always)]
+fn index_of_name(names: &[&str], word: &[u8]) -> Option<usize> {
+    let lower = |word: &[u8]| word.first_chunk::<3>().map(|start| start.map(|letter| letter | 0x20));
+    let start = lower(word)?;
+    let index = names.iter().position(|name| lower(name.as_bytes()) == Some(start))?;
+    let is_spelled = |name: &&str| word.eq_ignore_ascii_case(name.as_bytes());
+    (word.len() == 3 || [names[index], "Sept", "Tues", "Thur", "Thurs"].iter().any(is_spelled)).then_some(index)
+}
+
+#[derive(Clone, Copy)]
+struct Parser<'a> {
+    rest: &'a [u8],
+    date: WrittenDate,
+}
+
+impl<'a> Parser<'a> {
+    /// A date that starts with its year, its day, or its month as a number.
+    #[inline(always)]
+    fn date_from_digits(&mut self, is_required: bool) -> Option<()> {
+        match self.digits(8) {
+            (first, len @ (1 | 2)) => self.year_last(first, len),
+            (year, 4) => self.year_first(year, is_required),
+            (all, 8) => {
+                (self.date.year, self.date.month, self.date.day) = (all / 10_000, all / 100 % 100, all % 100);
+                Some(())
+            }
+            _ => None,
+        }
+    }
+
+    /// The rest of `2026-03-14`, `2026/Mar/14`, `2026-03` or `2026-W11-6`.
+    #[inline(always)]
+    fn year_first(&mut self, year: u32, is_required: bool) -> Option<()> {
+        let separator = self.take_any(b"-/.")?;
+        if self.take(b'W') {
+            return self.week_date(year);
+        }
+        (self.date.year, self.date.month) = (year, self.number(1, 2).or_else(|| self.month())?);
+        self.date.day = match self.take(separator) {
+            true => self.number(1, 2)?,
+            false => (is_required && separator != b'.').then_some(1)?,
+        };
+        Some(())
+    }
+
+    #[cold]
+    fn week_date(&mut self, year: u32) -> Option<()> {
+        let week = self.number(2, 2)?;
+        let day = if self.take(b'-') { self.number(1, 1)? } else { 1 };
+        let date =
+            ISOWeekDate::new(year as i16, week as i8, Weekday::from_monday_one_offset(day as i8).ok()?).ok()?.date();
+        (self.date.year, self.date.month, self.date.day) = (date.year() as u32, date.month() as u32, date.day() as u32);
+        Some(())
+    }
+
+    /// The rest of `03/14/2026`, `14.03.2026` or `14 Mar 2026`, after a first number of `first_len` digits.
+    #[inline(always)]
+    fn year_last(&mut self, first: u32, first_len: usize) -> Option<()> {
+        let [separator @ (b'/' | b'-' | b'.'), b'0'..=b'9', ..] = *self.rest else { return self.after_day(first) };
+        self.rest = &self.rest[1..];
+        let (second, second_len) = self.digits(2);
+        self.take(separator).then_some(())?;
+        self.year()?;
+        // `1.2.10` is a version, and `1-2-10` is a score.
+        if self.date.doubt == Doubt::Century && separator != b'/' && first_len + second_len < 4 {
+            return None;
+        }
+        (self.date.month, self.date.day) = (first, second);
+        match (separator, first > 12, second > 12) {
+            (b'.', _, false) => (self.date.day, self.date.month) = (first, second),
+            (b'.', ..) => self.date.doubt = Doubt::Dots,
+            (_, true, _) => self.date.clues = Clues::DAY_FIRST,
+            (_, _, true) => self.date.clues = Clues::MONTH_FIRST,
+            _ => self.date.clues = Clues::DAY_OR_MONTH,
+        }
+        Some(())
+    }
+
+    /// The rest of `14th March, 2026`, `14/Mar/2026`, `14MAR2026` or `14. 3. 2026`.
+    #[inline(never)]
+    fn after_day(&mut self, day: u32) -> Option<()> {
+        self.ordinal_ending();
+        let has_dot = self.take(b'.');
+        self.separator();
+        self.date.day = day;
+        self.date.month = match self.month() {
+            Some(month) => month,
+            None => self.number(1, 2).filter(|_| has_dot && self.take(b'.'))?,
+        };
+        self.separator();
+        self.year()
+    }
+
+    /// A date that starts with its weekday or its month: `Mar 14, 2026`, `March 2026`, or `Sat Mar 14 10:00:00 2026`.
+    #[inline(never)]
+    fn date_from_word(&mut self, is_required: bool) -> Option<()> {
+        if self.attempt(|parser| parser.name(&WEEKDAYS)).is_some() {
+            self.separator();
+            if self.rest.first()?.is_ascii_digit() {
+                return self.date_from_digits(is_required);
+            }
+        }
+        self.date.month = self.month()?;
+        self.separator();
+        if let Some(year) = self.number(4, 4) {
+            (self.date.year, self.date.day) = (year, 1);
+            return Some(());
+        }
+        self.date.day = self.number(1, 2)?;
+        self.ordinal_ending();
+        let has_time = self.attempt(Self::time_and_zone).is_some();
+        self.separator();
+        self.date.year = self.number(4, 4)?;
+        _ = has_time && self.attempt(Self::zone).is_some();
+        Some(())
+    }
+
+    #[inline(always)]
+    fn year(&mut self) -> Option<()> {
+        self.date.year = match self.digits(5) {
+            (year, 4) => year,
+            (year, 2) => {
+                self.date.doubt = Doubt::Century;
+                2000 + year
+            }
+            _ => return None,
+        };
+        Some(())
+    }
+
+    #[inline(always)]
+    fn time_and_zone(&mut self) -> Option<()> {
+        // After a T, or right after the digits of a date, ISO 8601 allows a time without colons.
+        let may_lack_colons = self.take_any(b"Tt").is_some() || self.rest.first()?.is_ascii_digit();
+        if !may_lack_colons && self.take_any(b":_").is_none() {
+            self.take(b',');
+            self.spaces().then_some(())?;
+            self.rest = self.rest.trim_prefix(b"at ");
+        }
+        let (mut hour, 1..) = self.digits(2) else { return None };
+        let has_colons = self.rest.first() == Some(&b':');
+        let next_part = |parser: &mut Self| {
+            let is_marked = if has_colons { parser.take(b':') } else { may_lack_colons };
+            let (part, 2) = parser.digits(2) else { return None };
+            is_marked.then_some(part)
+        };
+        let minute = self.attempt(next_part);
+        let second = minute.and_then(|_| self.attempt(next_part));
+        if second.is_some() {
+            self.fraction();
+        }
+        match self.attempt(Self::is_afternoon) {
+            Some(is_afternoon) if hour <= 12 => hour = hour % 12 + 12 * u32::from(is_afternoon),
+            None if minute.is_some() || may_lack_colons => {}
+            _ => return None,
+        }
+        // A day may end at 24:00, and a minute may have a leap second.
+        let (minute, second) = (minute.unwrap_or(0), second.unwrap_or(0));
+        (minute < 60 && second <= 60 && (hour < 24 || (hour, minute, second) == (24, 0, 0))).then_some(())?;
+        self.date.seconds = ((hour * 60 + minute) * 60 + second) as i32;
+        if !self.rest.is_empty() {
+            self.attempt(Self::zone);
+        }
+        Some(())
+    }
+
+    /// Digits after the ninth are ignored.
+    #[inline(always)]
+    fn fraction(&mut self) {
+        if let [b'.' | b',', b'0'..=b'9', ..] = self.rest {
+            self.rest = &self.rest[1..];
+            let (digits, len) = self.digits(9);
+            self.date.nanoseconds = digits * 10u32.pow(9 - len as u32);
+            while self.digits(9).1 > 0 {}
+        }
+    }
+
+    /// Takes `AM` or `PM`, in any letter case and with or without dots.
+    #[inline(always)]
+    fn is_afternoon(&mut self) -> Option<bool> {
+        self.spaces();
+        let half = self.take_any(b"aApP")?;
+        let has_dots = self.take(b'.');
+        self.word().eq_ignore_ascii_case(b"m").then_some(())?;
+        _ = has_dots && self.take(b'.');
+        Some(half.eq_ignore_ascii_case(&b'p'))
+    }
+
+    /// Takes `Z`, `+01:00`, `EST` or `GMT+0100`. A zone's name after an offset says nothing more, and is passed over.
+    #[inline(always)]
+    fn zone(&mut self) -> Option<()> {
+        self.spaces();
+        let name = self.word();
+        let named = ZONES.iter().find(|zone| name == zone.0.as_bytes()).map(|zone| zone.1 * HOUR);
+        if named.is_none() && !name.is_empty() {
+            // The year may still follow.
+            let is_last = matches!(self.rest, [] | [b']']) || self.date.year == 0;
+            (is_last && is_zone_name(name)).then_some(())?;
+            self.date.doubt = Doubt::Zone;
+            return Some(());
+        }
+        let may_have_offset = named.unwrap_or(0) == 0;
+        let offset = if may_have_offset { self.attempt(|parser| parser.offset(named.is_some())) } else { None };
+        self.date.seconds -= offset.or(named)?;
+        if !self.rest.is_empty() {
+            self.attempt(Self::zone_remark);
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn offset(&mut self, follows_name: bool) -> Option<i32> {
+        let sign = if self.take_any(b"+-")? == b'-' { -1 } else { 1 };
+        let (hours, minutes) = match self.digits(5) {
+            (both, 4) => (both / 100, both % 100),
+            (hours, len) if len == 2 || (len == 1 && follows_name) => {
+                (hours, if self.take(b':') { self.number(2, 2)? } else { 0 })
+            }
+            _ => return None,
+        };
+        (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i32 * 60)
+    }
+
+    /// Takes `(Central European Time)`, `[Europe/Paris]` or `CET`.
+    fn zone_remark(&mut self) -> Option<()> {
+        self.spaces();
+        let Some(open) = self.take_any(b"([") else { return is_zone_name(self.word()).then_some(()) };
+        self.rest = &self.rest[memchr::memchr(if open == b'(' { b')' } else { b']' }, self.rest)? + 1..];
+        Some(())
+    }
+
+    /// Takes what `part` takes, or nothing if that fails.
+    #[inline(always)]
+    fn attempt<T>(&mut self, part: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut tried = *self;
+        part(&mut tried).inspect(|_| *self = tried)
+    }
+
+    /// Takes at most `most` digits, and returns their value and their count.
+    #[inline(always)]
+    fn digits(&mut self, most: usize) -> (u32, usize) {
+        let (mut value, mut len) = (0, 0);
+        while len < most
+            && let Some(digit @ b'0'..=b'9') = self.rest.get(len)
+        {
+            (value, len) = (value * 10 + u32::from(digit - b'0'), len + 1);
+        }
+        self.rest = &self.rest[len..];
+        (value, len)
+    }
+
+    /// Takes a number that has from `least` to `most` digits, or nothing.
+    #[inline(always)]
+    fn number(&mut self, least: usize, most: usize) -> Option<u32> {
+        self.attempt(|parser| {
+            let (value, len) = parser.digits(most + 1);
+            (least..=most).contains(&len).then_some(value)
+        })
+    }
+
+    #[inline(always)]
+    fn word(&mut self) -> &'a [u8] {
+        let word;
+        (word, self.rest) = self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        word
+    }
+
+    /// Takes one of `names`, with any dot after it, and returns its index.
+    #[inline(always)]
+    fn name(&mut self, names: &[&str]) -> Option<usize> {
+        index_of_name(names, self.word()).inspect(|_| _ = self.take(b'.'))
+    }
+
+    fn month(&mut self) -> Option<u32> {
+        self.attempt(|parser| parser.name(&MONTHS)).map(|index| index as u32 + 1)
+    }
+
+    fn ordinal_ending(&mut self) {
+        if let [b's', b't', rest @ ..] | [b'n' | b'r', b'd', rest @ ..] | [b't', b'h', rest @ ..] = self.rest {
+            self.rest = rest;
+        }
+    }
+
+    /// Takes what may stand beside the name of a month or a weekday.
+    #[inline(always)]
+    fn separator(&mut self) {
+        self.take_any(b",-/");
+        self.spaces();
+    }
+
+    /// Returns whether there were any.
+    #[inline(always)]
+    fn spaces(&mut self) -> bool {
+        let before = self.rest.len();
+        while let len @ 1.. = space_len(self.rest).max(self.rest.starts_with(b"\t").into()) {
+            self.rest = &self.rest[len..];
+        }
+        self.rest.len() < before
+    }
+
+    #[inline(always)]
+    fn take(&mut self, byte: u8) -> bool {
+        self.take_any(&[byte]).is_some()
+    }
+
+    #[inline(always)]
+    fn take_any<const N: usize>(&mut self, bytes: &[u8; N]) -> Option<u8> {
+        let (&first, rest) = self.rest.split_first().filter(|pair| bytes.iter().any(|byte| byte == pair.0))?;
+        self.rest = rest;
+        Some(first)
+    }
+}
+
+/// Nearly all zones have a short name in capitals that ends in T, for "time".
+fn is_zone_name(word: &[u8]) -> bool {
+    let is_short = matches!(word.len(), 3 | 4) && word.iter().all(u8::is_ascii_uppercase);
+    is_short && (word.ends_with(b"T") || word == b"UTC" || word == b"MSK")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Option<String> {
+        let (date, []) = WrittenDate::parse(text.as_bytes(), true)? else { return None };
+        let Instant { seconds, nanoseconds } = date.instant(false)?;
+        let instant = jiff::Timestamp::new(seconds, nanoseconds as i32).unwrap();
+        Some(if date.doubt == Doubt::None { instant.to_string() } else { format!("{:?}", date.doubt) })
+    }
+
+    #[test]
+    fn each_spelling_has_its_instant() {
+        let days = "2026-03-14|2026/3/14|2026.03.14|20260314|2026-W11-6|14.03.2026|14. 3. 2026|03/14/2026|14/3/2026|\
+            14-03-2026|14 Mar 2026|14-MAR-2026|14mar2026|14th March, 2026|Mar 14, 2026|Saturday, March 14th 2026|\
+            Mar. 14, 2026|2026-03-13 24:00|3/14/2026 12:00:00 AM";
+        days.split('|').for_each(|text| assert_eq!(read(text).as_deref(), Some("2026-03-14T00:00:00Z"), "{text}"));
+        let times = "2026-03-14T21:05:00Z|2026-03-14 22:05+01|20260314T160500-0500|20260314210500|14.03.2026, 21:05|\
+            3/14/2026 9:05\u{202f}PM|Mar 14, 2026 at 9:05 p.m.|Sat, 14 Mar 2026 16:05:00 EST|\
+            [14/Mar/2026:22:05:00 +0100]|Sat Mar 14 21:05:00 2026|Sat Mar 14 22:05:00 CET 2026|\
+            Sat Mar 14 22:05:00 2026 +0100|Sat Mar 14 2026 22:05:00 GMT+0100 (Central European Time)|\
+            2026-03-15T02:35:00.000+05:30[Asia/Kolkata]|2026-03-14 21:05:00 +0000 UTC|2026-03-14 21:05:00,0";
+        times.split('|').for_each(|text| assert_eq!(read(text).as_deref(), Some("2026-03-14T21:05:00Z"), "{text}"));
+        assert_eq!(read("1969-12-31 23:59:59.1234567891").unwrap(), "1969-12-31T23:59:59.123456789Z");
+    }
+
+    #[test]
+    fn doubtful_and_impossible_dates_are_told_apart() {
+        for (text, doubt) in [("3/14/26", "Century"), ("03.14.2026", "Dots"), ("14 Mar 2026 10:00 IST", "Zone")] {
+            assert_eq!(read(text).as_deref(), Some(doubt), "{text}");
+        }
+        let texts = "|2026|2026-02-30|13/13/2026|1.2.10|14/03-2026|Marsh 14, 2026|2026-03-14 25:00|2026-03-14 13:00 PM|\
+            2026-03-14 10|2026-03-14 10:00 +1|2026-03-14 10:00 EST+5|Mar 14|14 3 2026|2026-03-145";
+        texts.split('|').for_each(|text| assert_eq!(read(text), None, "{text}"));
+    }
+}
