@@ -6,7 +6,7 @@ use crate::entry::{Batch, Entry, Layout, Remainder};
 use crate::error::{Error, Location, Remedy, Result, bail, excerpt, shown};
 use crate::field::Parser;
 use crate::key::{KeyWriter, elided_digits, is_unlisted, numeric, text};
-use crate::memory::{Buffer, Padded, multiversion};
+use crate::memory::{Buffer, Padded, multiversion, unshared};
 use crate::partition::{hadoop_hash, hash_partition};
 use crate::spec::{Aggregate, Framing, Key, LineKind, Partitioner, Spec, Ties};
 use crate::value::{Number, ValueReader};
@@ -50,8 +50,8 @@ pub(crate) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(spec: &'a Spec, layout: Layout) -> Result<Self> {
-        let (parser, keys, (ends, spare, starts)) = (Parser::new(spec), KeyWriter::new(spec)?, Default::default());
-        let values = ValueReader::new(spec, None);
+        let (parser, keys, values) = (Parser::new(spec), KeyWriter::new(spec)?, ValueReader::new(spec, None));
+        let (spare, (ends, starts)) = (unshared::buffer(), Default::default());
         Ok(Self {
             spec,
             layout,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::json;
 use crate::error::{Error, Remedy, Result, excerpt};
-use crate::memory::{Buffer, Padded};
+use crate::memory::{Buffer, Padded, unshared};
 use crate::record::{Row, mask_non_finite};
 use crate::spec::{Format, Spec, Table};
 use crate::text::without_bom;
@@ -36,11 +36,12 @@ pub(crate) struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     pub(crate) fn new(spec: &'a Spec, table: &'a Table) -> Self {
-        let cells = vec![CellText::Missing; table.columns.len()];
+        let mut cells = unshared::vec();
+        cells.resize(table.columns.len(), CellText::Missing);
         let seen = u64::MAX.checked_shl(cells.len() as u32).unwrap_or(0);
         let separator = spec.separator.or(table.format.separator()).filter(|_| table.format != Format::Jsonl);
         let row = separator.map(|separator| Row::new(spec.framing, separator, table.syntax));
-        Self { spec, table, row, text: Buffer::default(), cells, seen }
+        Self { spec, table, row, text: unshared::buffer(), cells, seen }
     }
 
     /// Returns false for an empty row, which is no record.
@@ -59,7 +60,7 @@ impl<'a> Cells<'a> {
         }
         for (index, (column, cell)) in self.table.columns.iter().zip(&mut self.cells).enumerate() {
             let (start, place) = (self.text.len(), column.place.unwrap_or(usize::MAX));
-            *cell = match row.plain_text(place) {
+            *cell = match row.plain_text(record, place) {
                 Some(range) => CellText::InRecord(range),
                 None => {
                     match column.is_whole_row {

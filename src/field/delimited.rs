@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{BLANKS, past_blanks, trimmed};
-use crate::memory::{Padded, scan};
+use crate::memory::{Padded, scan, unshared};
 use crate::spec::{Key, KeyEdge, Spec};
 
 /// The field boundaries of one record, found once for all its keys.
@@ -19,7 +19,7 @@ impl Fields {
     pub(crate) fn new(spec: &Spec) -> Self {
         let wanted_by = |key: &Key| key.end.map_or(0, |end| end.field).max(key.start.field - 1);
         let wanted = spec.keys.iter().map(wanted_by).chain(spec.value_fields()).max().unwrap_or(0);
-        Self { separator: spec.separator, wanted, ends: Vec::new() }
+        Self { separator: spec.separator, wanted, ends: unshared::vec() }
     }
 
     #[inline(always)]

@@ -12,7 +12,8 @@ const TIME_BIAS: u32 = 1 << 16;
 #[inline(always)]
 pub(super) fn encode(Instant { seconds, nanoseconds }: Instant, flip: u8, out: &mut Buffer) {
     let mut put = |value: u32, len| out.put((value ^ u32::from_ne_bytes([flip; 4])).to_be_bytes(), len);
-    let (day, second) = ((seconds.div_euclid(DAY) + DAY_BIAS) as u32, seconds.rem_euclid(DAY) as u32);
+    let biased = (seconds + DAY_BIAS * DAY) as u64;
+    let (day, second) = ((biased / DAY as u64) as u32, (biased % DAY as u64) as u32);
     if (second, nanoseconds) == (0, 0) {
         return put(day << 8, 4);
     }

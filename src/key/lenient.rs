@@ -5,7 +5,7 @@ use md5::{Digest, Md5};
 use super::collation::LevelBuffers;
 use super::text::{self, invert};
 use super::{Locale, general, hadoop_order, numeric, version};
-use crate::memory::{Buffer, Padded};
+use crate::memory::{Buffer, Padded, unshared};
 use crate::spec::{Key, Order};
 
 /// The rank of a value that is not in its key's ranking.
@@ -20,8 +20,12 @@ pub(super) struct LenientWriter {
 
 impl LenientWriter {
     pub(super) fn new(locale: Option<&'static Locale>) -> Self {
-        let (normalised, respelled, collating) = Default::default();
-        Self { locale, normalised, respelled, collating }
+        Self {
+            locale,
+            normalised: unshared::buffer(),
+            respelled: unshared::buffer(),
+            collating: LevelBuffers::default(),
+        }
     }
 
     /// A faster [`Self::encode`] for when there is no locale.

@@ -4,7 +4,7 @@ use super::lenient::{LenientWriter, encode_any};
 use super::{Locale, general, instant, json_order, numeric, text};
 use crate::error::{Error, Remedy, Result};
 use crate::field::{KeyText, trimmed};
-use crate::memory::{Buffer, Padded};
+use crate::memory::{Buffer, Padded, unshared};
 use crate::record::CELL_END;
 use crate::spec::{DecimalMark, Key, Order, Spec};
 use crate::value::{Demand, Number, ValueReader, month_named, not_a_date, not_a_number};
@@ -33,7 +33,7 @@ impl<'a> KeyWriter<'a> {
         let (locale, is_json) = (Locale::of(spec)?, spec.is_json());
         // JSON's numbers are the same in every locale.
         let values = ValueReader::new(spec, locale.filter(|_| !is_json).map(Locale::decimal_mark));
-        Ok(Self { spec, is_json, lenient: LenientWriter::new(locale), values, respelled: Buffer::default() })
+        Ok(Self { spec, is_json, lenient: LenientWriter::new(locale), values, respelled: unshared::buffer() })
     }
 
     /// A faster [`Self::encode`] for a spec that [has plain keys](Spec::has_plain_keys).

@@ -23,8 +23,9 @@ pub(crate) fn matches_in(block: &[u8], wanted: u8) -> u64 {
     }
 }
 
+/// Like [`matches()`], for a whole block.
 #[inline(always)]
-fn matches_in_whole<const N: usize>(block: [u8; WIDTH], wanted: [u8; N]) -> u64 {
+pub(crate) fn matches_in_whole<const N: usize>(block: [u8; WIDTH], wanted: [u8; N]) -> u64 {
     let lanes: [[u8; 16]; 4] = bytemuck::cast(block);
     let mut bits = 0;
     for (index, lane) in lanes.into_iter().enumerate() {

@@ -1,12 +1,16 @@
 //! An explicit order of values. It may have millions, so it is stored compactly and all its clones share it.
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::text::{ByteString, PercentEncoded, is_default, without_bom};
+
+const EMPTY_SLOT: u32 = u32::MAX;
 
 /// The values that a key may have, and the order that they go in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,12 +27,17 @@ pub struct Ranking {
 }
 
 /// `Eq` lets an `Arc` compare pointers first.
-#[derive(Debug, Default, Eq)]
+#[derive(Debug, Default)]
 struct Ranks {
     bytes: Vec<u8>,
     /// Where each value is in `bytes`, sorted by value.
     entries: Vec<RankedValue>,
+    /// A hash table of indices in `entries`, with linear probing. A third of its slots are empty.
+    slots: Vec<u32>,
+    hasher: RandomState,
 }
+
+impl Eq for Ranks {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct RankedValue {
@@ -73,13 +82,14 @@ impl Ranking {
 
     /// Blanks around `key` are ignored, since without a separator they are part of every field but the first.
     pub(crate) fn rank(&self, key: &[u8]) -> Option<u32> {
-        let (Ranks { bytes, entries }, key) = (&*self.ranks, key.trim_ascii());
-        entries.binary_search_by(|entry| entry.value(bytes).cmp(key)).ok().map(|place| entries[place].rank)
+        let (ranks, key) = (&*self.ranks, key.trim_ascii());
+        let mut probed = ranks.slots_for(key).map_while(|slot| ranks.entries.get(ranks.slots[slot] as usize));
+        probed.find(|entry| entry.value(&ranks.bytes) == key).map(|entry| entry.rank)
     }
 
     /// The memory that the list takes.
     pub(crate) fn size(&self) -> usize {
-        self.ranks.bytes.len() + size_of_val(&self.ranks.entries[..])
+        self.ranks.bytes.len() + size_of_val(&self.ranks.entries[..]) + size_of_val(&self.ranks.slots[..])
     }
 }
 
@@ -94,7 +104,19 @@ impl Ranks {
     fn finish(mut self) -> Arc<Self> {
         self.entries.sort_unstable_by_key(|entry| (entry.value(&self.bytes), entry.rank));
         self.entries.dedup_by_key(|entry| entry.value(&self.bytes));
+        self.slots = vec![EMPTY_SLOT; self.entries.len() * 3 / 2 + 1];
+        for (entry, index) in self.entries.iter().zip(0..) {
+            let free = self.slots_for(entry.value(&self.bytes)).find(|&slot| self.slots[slot] == EMPTY_SLOT);
+            self.slots[free.expect("there are more slots than entries")] = index;
+        }
         Arc::new(self)
+    }
+
+    /// The slots in which `value` may be, in the order of probing.
+    #[inline(always)]
+    fn slots_for(&self, value: &[u8]) -> impl Iterator<Item = usize> + use<> {
+        let first = ((u128::from(self.hasher.hash_one(value)) * self.slots.len() as u128) >> 64) as usize;
+        (first..self.slots.len()).chain(0..first)
     }
 
     fn iter(&self) -> impl Iterator<Item = (&[u8], u32)> {

@@ -3,6 +3,8 @@
 //! A date is `[weekday] day-month-year [time [zone]]`, where the day, month and year come in any usual order and
 //! spelling. `docs/values.md` lists them. No format string could take them all in one pass.
 
+use std::hint::select_unpredictable;
+
 use jiff::civil::{Date, ISOWeekDate, Weekday};
 
 use super::number::space_len;
@@ -79,7 +81,7 @@ impl WrittenDate {
         if parser.rest.first()?.is_ascii_digit() {
             parser.date_from_digits(is_required)?;
         } else {
-            parser.date_from_word(is_required)?;
+            parser.attempt(|parser| parser.date_from_word(is_required))?;
         }
         if !parser.rest.is_empty() {
             parser.attempt(Parser::time_and_zone);
@@ -91,8 +93,8 @@ impl WrittenDate {
     /// The day, if there is such a day. `is_day_first` matters only where the spelling leaves that open.
     #[inline(always)]
     pub(super) fn day(&self, is_day_first: bool) -> Option<Date> {
-        let swaps = self.clues == Clues::DAY_FIRST || (self.clues == Clues::DAY_OR_MONTH && is_day_first);
-        let (month, day) = if swaps { (self.day, self.month) } else { (self.month, self.day) };
+        let swaps = (self.clues == Clues::DAY_FIRST) | ((self.clues == Clues::DAY_OR_MONTH) & is_day_first);
+        let (month, day) = select_unpredictable(swaps, (self.day, self.month), (self.month, self.day));
         Date::new(self.year as i16, month as i8, day as i8).ok()
     }
 
@@ -159,7 +161,7 @@ impl<'a> Parser<'a> {
     fn year_first(&mut self, year: u32, is_required: bool) -> Option<()> {
         let separator = self.take_any(b"-/.")?;
         if self.take(b'W') {
-            return self.week_date(year);
+            return self.attempt(|parser| parser.week_date(year));
         }
         (self.date.year, self.date.month) = (year, self.number(1, 2).or_else(|| self.month())?);
         self.date.day = match self.take(separator) {
@@ -182,7 +184,9 @@ impl<'a> Parser<'a> {
     /// The rest of `03/14/2026`, `14.03.2026` or `14 Mar 2026`, after a first number of `first_len` digits.
     #[inline(always)]
     fn year_last(&mut self, first: u32, first_len: usize) -> Option<()> {
-        let [separator @ (b'/' | b'-' | b'.'), b'0'..=b'9', ..] = *self.rest else { return self.after_day(first) };
+        let [separator @ (b'/' | b'-' | b'.'), b'0'..=b'9', ..] = *self.rest else {
+            return self.attempt(|parser| parser.after_day(first));
+        };
         self.rest = &self.rest[1..];
         let (second, second_len) = self.digits(2);
         self.take(separator).then_some(())?;
@@ -192,12 +196,13 @@ impl<'a> Parser<'a> {
             return None;
         }
         (self.date.month, self.date.day) = (first, second);
-        match (separator, first > 12, second > 12) {
-            (b'.', _, false) => (self.date.day, self.date.month) = (first, second),
-            (b'.', ..) => self.date.doubt = Doubt::Dots,
-            (_, true, _) => self.date.clues = Clues::DAY_FIRST,
-            (_, _, true) => self.date.clues = Clues::MONTH_FIRST,
-            _ => self.date.clues = Clues::DAY_OR_MONTH,
+        match separator {
+            b'.' if second > 12 => self.date.doubt = Doubt::Dots,
+            b'.' => (self.date.day, self.date.month) = (first, second),
+            _ => {
+                let otherwise = select_unpredictable(second > 12, Clues::MONTH_FIRST, Clues::DAY_OR_MONTH);
+                self.date.clues = select_unpredictable(first > 12, Clues::DAY_FIRST, otherwise);
+            }
         }
         Some(())
     }
@@ -355,11 +360,14 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
-    /// Takes what `part` takes, or nothing if that fails.
+    /// Takes what `part` takes, or nothing if that fails. Every call that is not inlined goes through this too, since
+    /// giving it a copy lets the parser itself stay in registers.
     #[inline(always)]
     fn attempt<T>(&mut self, part: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut tried = *self;
-        part(&mut tried).inspect(|_| *self = tried)
+        let taken = part(&mut tried)?;
+        *self = tried;
+        Some(taken)
     }
 
     /// Takes at most `most` digits, and returns their value and their count.
@@ -392,11 +400,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes one of `names`, with any dot after it, and returns its index.
-    #[inline(always)]
+    #[inline(never)]
     fn name(&mut self, names: &[&str]) -> Option<usize> {
         index_of_name(names, self.word()).inspect(|_| _ = self.take(b'.'))
     }
 
+    #[inline(always)]
     fn month(&mut self) -> Option<u32> {
         self.attempt(|parser| parser.name(&MONTHS)).map(|index| index as u32 + 1)
     }

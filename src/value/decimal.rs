@@ -36,7 +36,7 @@ impl Decimal {
     pub(crate) fn of(number: &Number) -> Option<Self> {
         let mut units = match number.short_units().map(i128::from) {
             Some(size) => Units::Small(if number.is_negative { -size } else { size }),
-            None => Self::long_units(number)?,
+            None => Self::long_units(*number)?,
         };
         let places = number.places();
         if places < 0 {
@@ -46,7 +46,7 @@ impl Decimal {
     }
 
     #[inline(never)]
-    fn long_units(number: &Number) -> Option<Units> {
+    fn long_units(number: Number) -> Option<Units> {
         let digits: Vec<_> = number.digits().take(MOST_DIGITS + 1).map(|digit| digit - b'0').collect();
         let sign = if number.is_negative { Sign::Minus } else { Sign::Plus };
         BigInt::from_radix_be(sign, &digits, 10).filter(|_| digits.len() <= MOST_DIGITS).map(Units::from)

@@ -33,7 +33,7 @@ pub(super) fn ambiguous_number(number: Number) -> Error {
 }
 
 #[cold]
-pub(super) fn ambiguous_date(date: &WrittenDate, text: &[u8]) -> Error {
+pub(super) fn ambiguous_date(date: WrittenDate, text: &[u8]) -> Error {
     let [month_first, day_first] = [false, true]
         .map(|is_day_first| date.day(is_day_first).map_or_default(|day| day.strftime("%-d %B %Y").to_string()));
     let separator = if text.contains(&b'/') { "/" } else { "-" };

@@ -12,6 +12,7 @@ mod faults;
 mod initials;
 mod number;
 mod reader;
+mod screen;
 
 pub(crate) use date::{Instant, month_named};
 pub(crate) use date_format::DateFormat;

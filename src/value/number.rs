@@ -130,7 +130,8 @@ impl<'a> Number<'a> {
     }
 
     /// Replaces `out` with the number as `[-]digits[.digits]`.
-    pub(crate) fn write_plainly(&self, out: &mut Buffer) {
+    #[inline(never)]
+    pub(crate) fn write_plainly(self, out: &mut Buffer) {
         let (places, count) = (self.places(), self.digits().count() as i64);
         let zeros = |count: i64| std::iter::repeat_n(b'0', count.max(0) as usize);
         let point = (count - places).max(1);
@@ -293,9 +294,10 @@ impl Affixes {
     /// Returns the symbol that `text` starts with.
     #[inline(always)]
     fn take_currency(&mut self, text: Padded) -> Option<&'static str> {
-        static INITIALS: Initials = Initials::NONE.with_each(CURRENCIES);
-        let first = *text.bytes().first().filter(|_| INITIALS.admit(text.load(0)))?;
-        let is_there = |symbol: &&&str| symbol.as_bytes()[0] == first && text.bytes().starts_with(symbol.as_bytes());
+        static INITIALS: Initials = Initials::NONE.with(CURRENCIES, false);
+        INITIALS.admit(text.load(0)).then_some(())?;
+        let start = text.load::<8>(0);
+        let is_there = |symbol: &&&str| symbol.bytes().zip(start).all(|(a, b)| a == b) && symbol.len() <= text.len();
         CURRENCIES.iter().enumerate().find_map(|(index, symbols)| {
             symbols.iter().find(is_there).copied().inspect(|_| self.currency = Clues::currency(index))
         })

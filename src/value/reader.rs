@@ -5,16 +5,16 @@
 
 use std::net::Ipv4Addr;
 
-use super::date::{Doubt, Instant, MONTHS, WEEKDAYS, WrittenDate};
+use super::date::{Doubt, Instant, WrittenDate};
 use super::date_format::DateFormat;
 use super::decimal::Decimal;
 use super::faults;
-use super::initials::Initials;
 use super::number::Number;
+use super::screen;
 use crate::error::{Error, Result};
 use crate::field::KeyText;
 use crate::memory::{Buffer, Padded};
-use crate::spec::{CURRENCIES, Clues, DecimalMark, Key, Notation, Order, Spec};
+use crate::spec::{Clues, DecimalMark, Key, Notation, Order, Spec};
 
 /// Where text is allowed too, a number with a larger exponent than any float has is more likely a hash.
 const LARGEST_LIKELY_EXPONENT: u32 = 400;
@@ -80,13 +80,10 @@ impl<'a> ValueReader<'a> {
         self.columns.iter().map(|column| column.seen)
     }
 
-    /// A quick test that is false for most text that is no number and no date. `text` has no blanks around it.
+    /// A quick test that is false for nearly all text that is no number and no date. `text` has no blanks around it.
     #[inline(always)]
     pub(crate) fn may_be_value(&self, text: Padded) -> bool {
-        const STARTS: [&str; 18] =
-            ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "-", "+", ".", ",", "(", "[", "−", "０"];
-        static INITIALS: Initials = Initials::NONE.with(&STARTS).with(&MONTHS).with(&WEEKDAYS).with_each(CURRENCIES);
-        INITIALS.admit(text.load(0)) || self.date_format.is_some()
+        screen::may_be_value(text) || self.date_format.is_some()
     }
 
     /// Reads `text`, which has no blanks around it. Returns `None` if it is no number.
@@ -101,7 +98,16 @@ impl<'a> ValueReader<'a> {
         let Some(mut number) = parse_number(text, column.known, demand, &mut self.narrowed) else { return Ok(None) };
         let refuse = |error: Error| faults::offering_text(spec, field, error);
         if number.has_two_readings() {
-            number = column.choose_reading(number, self.notation).map_err(refuse)?;
+            let Some(is_decimal) = column.is_mark_decimal(number.clues, self.notation) else {
+                return Err(refuse(faults::ambiguous_number(number)));
+            };
+            if is_decimal {
+                number = number.with_mark_as_decimal();
+            }
+            // Once the column has a mark, such a number says nothing more about it.
+            if column.known.has_any(Clues::MARKS) {
+                number.clues = number.clues.choices();
+            }
         }
         column.note(number.clues).map_err(refuse)?;
         Ok(Some(number))
@@ -139,7 +145,7 @@ impl<'a> ValueReader<'a> {
             return Err(refuse(faults::doubtful_date(date.doubt, text.bytes())));
         }
         if !column.known.has_any(Clues::DATE_ORDERS) && date.has_two_readings() {
-            return Err(refuse(faults::ambiguous_date(&date, text.bytes())));
+            return Err(refuse(faults::ambiguous_date(date, text.bytes())));
         }
         column.note(date.clues).map_err(refuse)?;
         Ok(Some(instant))
@@ -166,24 +172,17 @@ impl<'a> ValueReader<'a> {
 }
 
 impl ColumnState {
-    /// The reading of a number such as `1.200` or `1,200`, with the clues that it has under that reading.
+    /// Whether the mark is decimal in a number such as `1.200` or `1,200`, which has these `clues`, if that is known.
     #[inline(always)]
-    fn choose_reading<'t>(&self, number: Number<'t>, notation: &Notation) -> Result<Number<'t>> {
-        let has_point = number.clues.has_any(Clues::POINT_OR_GROUP);
+    fn is_mark_decimal(&self, clues: Clues, notation: &Notation) -> Option<bool> {
+        let has_point = clues.has_any(Clues::POINT_OR_GROUP);
         if self.known.has_any(Clues::MARKS) {
-            let is_decimal = self.known.has_any(Clues::POINT) == has_point;
-            let mut number = if is_decimal { number.with_mark_as_decimal() } else { number };
-            number.clues = number.clues.choices();
-            return Ok(number);
+            return Some(self.known.has_any(Clues::POINT) == has_point);
         }
         // Nothing has called for a choice so far. The point is taken as decimal, and its clue is checked at the end.
         let is_in_doubt =
             self.seen.has_any(Clues::COMMA) || (notation.doubts_point && self.known.leave_point_in_doubt());
-        if has_point && !is_in_doubt {
-            Ok(number.with_mark_as_decimal())
-        } else {
-            Err(faults::ambiguous_number(number))
-        }
+        (has_point && !is_in_doubt).then_some(true)
     }
 
     #[inline(always)]
@@ -203,6 +202,10 @@ fn column_of(columns: &mut [ColumnState], field: usize) -> &mut ColumnState {
 
 #[inline(always)]
 fn parse_number<'t>(text: Padded<'t>, known: Clues, demand: Demand, narrowed: &'t mut Buffer) -> Option<Number<'t>> {
+    // This spares the commonest dates a parse.
+    if let [_, _, b'/', ..] | [_, _, _, _, b'-', _, _, b'-', ..] = text.bytes() {
+        return None;
+    }
     let text = if let [.., 0xEF, 0xBC, _] = text.bytes() { narrow(text.bytes(), narrowed) } else { text };
     let number = Number::parse(text)?;
     if demand != Demand::Anything {
@@ -231,7 +234,7 @@ fn narrow<'t>(mut text: &[u8], narrowed: &'t mut Buffer) -> Padded<'t> {
 #[inline(always)]
 fn parse_date(text: Padded, demand: Demand) -> Option<WrittenDate> {
     let (date, rest) = WrittenDate::parse(text.bytes(), demand != Demand::Anything)?;
-    is_end(rest, demand).then_some(date)
+    if is_end(rest, demand) { Some(date) } else { None }
 }
 
 /// Whether a date may be followed by `rest`.

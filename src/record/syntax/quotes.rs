@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use crate::memory::scan::{self, WIDTH};
 use crate::spec::Framing;
 
 pub(crate) const QUOTE: u8 = b'"';
@@ -18,6 +19,8 @@ pub(super) struct Quotes {
     is_after_escape: bool,
     is_at_cell_start: bool,
     has_just_closed: bool,
+    /// Whether a quote has been seen. Until then, following the quotes one by one costs nothing.
+    has_seen_quote: bool,
     /// Whether text has followed a closing quote. Usually that quote was meant to open, and an earlier one is unclosed.
     pub is_broken: bool,
 }
@@ -34,6 +37,7 @@ impl Quotes {
             is_after_escape: false,
             is_at_cell_start: true,
             has_just_closed: false,
+            has_seen_quote: false,
             is_broken: false,
         })
     }
@@ -41,10 +45,35 @@ impl Quotes {
     /// Takes the next 64 bytes or fewer, with a bit for each quote. Gives a bit for each quoted or escaped byte.
     #[inline(always)]
     pub(super) fn hidden(&mut self, block: &[u8], quotes: u64) -> u64 {
-        match self.escape {
-            None => self.inside(block, quotes),
-            Some(escape) => self.inside_or_escaped(block, if self.has_quotes { quotes } else { 0 }, escape),
+        self.has_seen_quote |= quotes != 0;
+        if let Some(escape) = self.escape {
+            self.inside_or_escaped(block, if self.has_quotes { quotes } else { 0 }, escape)
+        } else if self.has_seen_quote
+            && let Ok(whole) = block.try_into()
+            && let Some(inside) = self.inside_if_regular(whole, quotes)
+        {
+            inside
+        } else {
+            self.inside(block, quotes)
         }
+    }
+
+    /// Takes a block all at once, with no branch for each quote, if its quotes are *regular*: each one is at an end of
+    /// its cell, or is doubled. Otherwise changes nothing.
+    #[inline(always)]
+    fn inside_if_regular(&mut self, block: &[u8; WIDTH], quotes: u64) -> Option<u64> {
+        let inside = parities(quotes) ^ u64::from(self.is_inside).wrapping_neg();
+        let (opening, closing, last) = (quotes & inside, quotes & !inside, WIDTH - 1);
+        let cell_ends = scan::matches_in_whole(*block, [self.separator, b'\n']);
+        let after_closing = closing << 1 | u64::from(self.has_just_closed);
+        let may_open = cell_ends << 1 | u64::from(self.is_at_cell_start) | after_closing;
+        let may_follow_closing = cell_ends | quotes | scan::matches_in_whole(*block, *b"\r");
+        if opening & !may_open | after_closing & !may_follow_closing != 0 {
+            return None;
+        }
+        (self.is_inside, self.has_just_closed) = (inside >> last == 1, closing >> last == 1);
+        self.is_at_cell_start = if block[last] == b' ' { self.starts_cell(block) } else { cell_ends >> last & 1 == 1 };
+        Some(inside)
     }
 
     /// Forgets what was scanned of the current row, which has turned out to be a comment.
@@ -101,8 +130,40 @@ impl Quotes {
     }
 }
 
+/// A bit for each byte that follows an odd number of `quotes`, counting itself.
+#[inline(always)]
+pub(super) fn parities(quotes: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ bits << shift)
+}
+
 /// Runs `scan` on a non-empty `part` of `block`. The masks, a bit for each byte, are shifted to the part and back.
 pub(super) fn in_part(block: &[u8], bits: u64, part: Range<usize>, scan: impl FnOnce(&[u8], u64) -> u64) -> u64 {
     let (start, mask) = (part.start, u64::MAX >> (64 - part.len()));
     (scan(&block[part], bits >> start & mask) & mask) << start
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_of_regular_quotes_is_read_as_it_is_quote_by_quote() {
+        let pieces = ["a", "bc", ",", ",", "\n", "\r\n", " ", ",\"x,\n\",", ",\"\",", ",\"a\"\"b\"\n", "\""];
+        let (mut random, mut regular) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..3000 {
+            let usable = pieces.len() - usize::from(random.bool());
+            let text: String = (0..100).map(|_| pieces[random.usize(..usable)]).collect();
+            let mut slow = Quotes::of(Framing::Csv(b',')).unwrap();
+            for block in text.as_bytes().as_chunks::<WIDTH>().0 {
+                let (quotes, mut fast) = (scan::matches_in(block, QUOTE), slow.clone());
+                let state = |of: &Quotes| (of.is_inside, of.is_at_cell_start, of.has_just_closed, of.is_broken);
+                let inside = slow.inside(block, quotes);
+                if let Some(found) = fast.inside_if_regular(block, quotes) {
+                    assert_eq!((found, state(&fast)), (inside, state(&slow)), "{}", block.escape_ascii());
+                    regular += 1;
+                }
+            }
+        }
+        assert!(regular > 3000);
+    }
 }

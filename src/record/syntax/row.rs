@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::str::Utf8Chunk;
 
-use super::quotes::{QUOTE, Quotes};
+use super::quotes::{QUOTE, Quotes, parities};
 use crate::memory::scan::{self, WIDTH};
-use crate::memory::{Buffer, Padded};
+use crate::memory::{Buffer, Padded, unshared};
 use crate::spec::{CellSyntax, Framing};
 
 /// Follows each cell in the text of a whole row. It is the least byte that a key stores without an escape.
@@ -22,16 +22,54 @@ pub(crate) struct Row {
     ends: Vec<usize>,
     /// Whether the row has no quotes, escapes or padding, so that each cell's text is exactly its bytes.
     is_plain: bool,
+    /// Whether the row has no escapes or padding, and no quotes but one pair at the start of a cell.
+    is_simple: bool,
 }
 
 impl Row {
     pub(crate) fn new(framing: Framing, separator: u8, syntax: CellSyntax) -> Self {
-        Self { framing, separator, syntax, ends: Vec::new(), is_plain: false }
+        Self { framing, separator, syntax, ends: unshared::vec(), is_plain: false, is_simple: false }
     }
 
     /// Finds the cells of `row`, which has no newline at its end. It may have a CR, or two from Python on Windows.
     #[inline(always)]
     pub(crate) fn split(&mut self, row: Padded) {
+        self.is_simple = matches!(self.framing, Framing::Csv(_)) && !self.syntax.skips_space && self.split_simple(row);
+        if !self.is_simple {
+            self.split_any(row);
+        }
+        self.ends.push(row.bytes().iter().rposition(|&byte| byte != b'\r').map_or(0, |last| last + 1));
+    }
+
+    /// Returns false unless every other quote starts a cell. It takes two blocks at a time and has no branch for a
+    /// quote, so that the processor can predict it in most tables.
+    #[inline(always)]
+    fn split_simple(&mut self, row: Padded) -> bool {
+        self.ends.clear();
+        let (mut all_quotes, mut stray, mut inside, mut starts_cell) = (0, 0, 0u64, 1);
+        for at in (0..row.len()).step_by(2 * WIDTH) {
+            let mut ends = 0;
+            for half in [0, WIDTH] {
+                let at = row.len().min(at + half);
+                let quotes = scan::matches(row, at, [QUOTE]);
+                inside = parities(quotes) ^ (inside >> (WIDTH - 1)).wrapping_neg();
+                let separators = scan::matches(row, at, [self.separator]) & !inside;
+                stray |= quotes & inside & !(separators << 1 | starts_cell);
+                (all_quotes, starts_cell) = (all_quotes | quotes, separators >> (WIDTH - 1));
+                ends |= u128::from(separators) << half;
+            }
+            self.ends.extend((0..ends.count_ones()).map(|_| {
+                let end = at + ends.trailing_zeros() as usize;
+                ends &= ends - 1;
+                end
+            }));
+        }
+        self.is_plain = all_quotes == 0;
+        stray == 0
+    }
+
+    #[inline(always)]
+    fn split_any(&mut self, row: Padded) {
         self.ends.clear();
         self.is_plain = self.framing.escape().is_none() && !self.syntax.skips_space;
         let mut quotes = Quotes::of(self.framing);
@@ -45,7 +83,6 @@ impl Row {
             }
             self.ends.extend(scan::set_bits(ends).map(|end| at + end));
         }
-        self.ends.push(row.bytes().iter().rposition(|&byte| byte != b'\r').map_or(0, |last| last + 1));
     }
 
     /// Splits `row`, which may have its newline, and gives the text of every cell. Bytes that are not UTF-8 become
@@ -86,8 +123,15 @@ impl Row {
 
     /// Where the text of a cell stands in the row, unless it takes [`Self::append_text`] to get it.
     #[inline(always)]
-    pub(crate) fn plain_text(&self, place: usize) -> Option<Range<usize>> {
-        (self.is_plain && place < self.width()).then(|| self.cell(place))
+    pub(crate) fn plain_text(&self, row: Padded, place: usize) -> Option<Range<usize>> {
+        let cell = ((self.is_plain | self.is_simple) && place < self.width()).then(|| self.cell(place))?;
+        if !self.is_simple {
+            return Some(cell);
+        }
+        // It takes no branch to leave out quotes. A cell with blanks after its closing quote goes the slow way.
+        let is_quote = |at: usize| (row.load(at) == [QUOTE]) & (cell.len() > 1);
+        let (opens, closes) = (is_quote(cell.start), is_quote(cell.end.saturating_sub(1)));
+        (opens == closes).then(|| cell.start + usize::from(opens)..cell.end - usize::from(opens))
     }
 
     /// Appends a cell's text, without its quotes and escapes. A cell past the row's end is empty.
