@@ -33,6 +33,10 @@ printf 'tsv h2 p# b2:g bid:V s\n#note\nTitle\nid\tp\nchr10\t1e-5\nchr2\t0x1p3\n'
 printf 'csv e\\ c# b2\nsep=;\r#x\ra;b\r1;"c\\"\n"\r#y\ra;b\r' | seed r escaped
 printf 'jsonl ba.b:n bc r\n{"a":{"b":1e3},"c":"\\u00e9\\ud83d"}\n{"c":[null,true]}\n' | seed r jsonl
 printf 'lines t: k2.2,3h k1,1M k4dfr\njan:x2K:y:Z z\nFEB:x1.5G::\n' | seed r lines
+printf 'tsv bv bw:date d%%d/%%m/%%y\nv\tw\n(£1,200.50)\t14/03/26 9:05 PM\nMar 14, 2026 10:00 +0100\t2026-W11-6\n' | seed r values
+printf 'sam\n@HD\tSO:x\n@SQ\tSN:a\nr\t0\ta\t5\nu\t4\t*\t0\n' | seed r sam
+printf 'gff\n#a\nb\t.\tc\t5\n###\n##FASTA\n>b\nAC\n' | seed r gff
+printf 'fastq\n@a\nAC\n+\nII\n\n' | seed r fastq
 seed p frames <<'END'
 {"Control":{"Launch":{"attempt":{"task":"map-00001","number":1},"input":{"split":"00:1of1:lines:a%20b@0-9@0","host":null,"fingerprints":[1]},"peers":2}}}
 {"Get":[1,{"resource":{"Input":{"map":0,"range":0}},"offset":0,"len":9}]}

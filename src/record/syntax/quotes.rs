@@ -67,8 +67,8 @@ impl Quotes {
         let cell_ends = scan::matches_in_whole(*block, [self.separator, b'\n']);
         let after_closing = closing << 1 | u64::from(self.has_just_closed);
         let may_open = cell_ends << 1 | u64::from(self.is_at_cell_start) | after_closing;
-        let may_follow_closing = cell_ends | quotes | scan::matches_in_whole(*block, *b"\r");
-        if opening & !may_open | after_closing & !may_follow_closing != 0 {
+        let trailing = after_closing & !(cell_ends | quotes);
+        if opening & !may_open != 0 || (trailing != 0 && trailing & !scan::matches_in_whole(*block, *b"\r") != 0) {
             return None;
         }
         (self.is_inside, self.has_just_closed) = (inside >> last == 1, closing >> last == 1);
