@@ -51,7 +51,7 @@ pub(crate) fn order(spec: &Spec) -> String {
     flags.extend(spec.table.iter().filter(|table| table.syntax.keeps_quotes).map(|_| "--no-quotes".to_owned()));
     flags.extend(spec.preset.map(|preset| format!("--preset {}", preset.rules().name)));
     let as_flags = |letters: String| letters.chars().map(|letter| format!("-{letter}")).collect::<Vec<_>>();
-    match spec.keys.iter().find(|key| spec.is_whole_row(key) || spec.has_preset_keys()) {
+    match spec.keys.iter().find(|key| spec.is_whole_row(key) || spec.has_coordinate_keys()) {
         // A table or a preset gets these keys when none is given, so only the global options are needed.
         Some(key) => flags.extend(as_flags(letters(key))),
         None if spec.table.is_none() => flags.extend(spec.keys.iter().map(|key| format!("-k{}", key_notation(key)))),
@@ -124,7 +124,7 @@ fn named_key(spec: &Spec, key: &Key, global: &str) -> String {
             }
         }
         _ if !letters.is_empty() => &format!(":{letters}"),
-        // Unlike a word, a letter keeps the global ones away.
+        // The word `text` would take the global letters. A letter does not, and these two reversals cancel out.
         _ if !global.is_empty() => ":r:desc",
         _ => ":text",
     };

@@ -111,7 +111,9 @@ fn rank_key(spec: &Spec, keys: &mut [Key], argument: &OsString) -> Result<()> {
     };
     let Some(key) = keys.get_mut(number.wrapping_sub(1)).filter(|key| is_untyped(key) && !spec.is_whole_row(key))
     else {
-        bail!("--key-order needs a key {number} that has no other way to compare; give it with -k, as in -k1,1");
+        bail!(
+            "--key-order needs a key {number} that has no other way to compare; count the keys from 1, and give it no letters, as in -k1,1"
+        );
     };
     (key.order, key.ranking) = (Order::Listed, Some(read_ranking(file, spec.preset)?));
     Ok(())
@@ -120,7 +122,7 @@ fn rank_key(spec: &Spec, keys: &mut [Key], argument: &OsString) -> Result<()> {
 /// The keys of a preset. The `global` options apply to the first, and `r` to all.
 fn preset_keys(preset: Preset, global: &str) -> Result<Vec<Key>> {
     let key = |&(field, order): &(usize, Order)| {
-        if order != Order::Position && global.contains(|letter| letter != 'r') {
+        if order != Order::Coordinate && global.contains(|letter| letter != 'r') {
             return parse_key(&format!("{field},{field}"), global);
         }
         let ranking = (order == Order::Listed).then(Ranking::of_unread_header);

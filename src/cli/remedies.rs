@@ -106,9 +106,9 @@ fn advice(remedy: &Remedy) -> String {
         }
         UseInnerKey => "sort by a field inside it, or give the key the type :text",
         FixPosition => {
-            "correct it, or give -t if tabs do not separate the fields, or --header if the line names the columns. Give \
-             files that each have a header as separate inputs"
+            "correct it, or give -t if tabs do not separate the fields, or --header if the line names the columns"
         }
+        GiveSeparateInputs => "give files that each have a header as separate inputs, and sort each track on its own",
         ListContig => "add its line to the header, which samtools view prints only with -h, or give --key-order",
         WriteFourLines => "each record of FASTQ must be four lines, so unwrap a wrapped file with seqtk seq",
         FixJsonLine => "each line must be one whole JSON object in UTF-8, or start with the prefix of --comment",
@@ -124,7 +124,8 @@ fn advice(remedy: &Remedy) -> String {
         FixFloat => &format!("{}, or give --decimal , if it has a decimal comma", advice(&FixValue)),
         FixMonth => "leave only the month's name in the cell, or give the key the type :date, or a --locale",
         FixDate => {
-            "give its spelling with --date-format, such as %s for Unix time, or name it with --null if it stands for a missing value"
+            "give its spelling with --date-format, such as '%b %e %T' for syslog or %s for seconds since 1970, or name it \
+             with --null if it stands for a missing value"
         }
         FixZone => "write it as an offset such as +05:30, or give a --date-format that has its name as plain text",
         ChooseDecimal => "give --decimal . for the first, or --decimal , for the second",
@@ -135,7 +136,7 @@ fn advice(remedy: &Remedy) -> String {
         FixDateOrder => "write all its dates one way, and check --date-format",
         GiveDateFormat(formats) if formats.is_empty() => "give its spelling with --date-format",
         GiveDateFormat(formats) => &format!("give {}", flags("--date-format", formats, "", " or ")),
-        UseOneCurrency => "convert the amounts to one currency",
+        UseOneCurrency => "convert the amounts to one currency, and write that one way",
         OrCompareAsText(first, name) => {
             &format!("{}; if the column is text, give --by {}", advice(first), quoted(&format!("{name}:text")))
         }
@@ -175,7 +176,7 @@ fn advice(remedy: &Remedy) -> String {
         LeaveOutCombinerOrStable => "leave out --combiner, or -s and -u",
         NameAnotherOutput => "give -o another name",
         ChoosePartition => "choose one with --partition",
-        SplitWithSameFraming => "give mr-split the same -z, --csv and -t as this",
+        SplitWithSameFraming => "give mr-split the same -z, --csv, -t and --preset as this",
         ChooseCodec => "add --compress CODEC",
         LeaveOutLevel => "leave out --compress-level",
         ChooseLevel(least, most) => &format!("give --compress-level {least} to {most}"),

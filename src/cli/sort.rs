@@ -190,9 +190,10 @@ impl Flags {
                 .filter(|key| matches!(key.order, Order::Random(_)))
                 .for_each(|key| key.order = Order::Random(salt));
         }
-        // Other programs put records at one position in other orders, and a file is sorted in any of them.
-        if self.only_checks() && spec.has_preset_keys() {
-            spec.ties = Ties::InputOrder;
+        // Other programs put the records that start at one position in other orders, and any of those is sorted.
+        if (self.only_checks() || self.merge) && spec.has_coordinate_keys() && spec.fold == Fold::None {
+            spec.keys.truncate(2);
+            spec.ties = if self.merge { spec.ties } else { Ties::InputOrder };
         }
         if self.result.count && (self.keys.has_keys() || spec.preset.is_some()) {
             (spec.fold, spec.ties) = (Fold::Aggregate(vec![Aggregate::Count]), Ties::Record);

@@ -51,20 +51,10 @@ pub(crate) struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     pub(crate) fn new(spec: &'a Spec, layout: Layout) -> Result<Self> {
         let (parser, keys, values) = (Parser::new(spec), KeyWriter::new(spec)?, ValueReader::new(spec, None));
+        // A record that lacks its coordinates is refused anyway, and a file may have nothing but a trailer.
+        let has_key_fields = spec.has_coordinate_keys() && !spec.is_aggregated();
         let (spare, (ends, starts)) = (unshared::buffer(), Default::default());
-        Ok(Self {
-            spec,
-            layout,
-            parser,
-            keys,
-            values,
-            ends,
-            spare,
-            records: 0,
-            empty_rows: 0,
-            starts,
-            has_key_fields: false,
-        })
+        Ok(Self { spec, layout, parser, keys, values, ends, spare, records: 0, empty_rows: 0, starts, has_key_fields })
     }
 
     pub(crate) fn fields_seen(&self) -> FieldsSeen {
@@ -374,6 +364,6 @@ fn unlisted(key: &Key, field: Padded) -> Error {
         true => {
             Error::bad_input(format!("the header does not list the contig '{value}'")).with_remedy(Remedy::ListContig)
         }
-        false => Error::bad_input(format!("the key '{value}' is not in the first column of {file}; add it there")),
+        false => Error::bad_input(format!("the key '{value}' is not listed in {file}; add it there")),
     }
 }

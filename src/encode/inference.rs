@@ -3,7 +3,7 @@
 //! This only collects clues, and refuses nothing. A value that they leave with two readings, or that contradicts them,
 //! is refused when it is encoded, where its line is known.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Result;
 use crate::field::{KeyText, Parser, trimmed};
@@ -11,11 +11,11 @@ use crate::key::KeyWriter;
 use crate::memory::Padded;
 use crate::record::InputFormat;
 use crate::spec::{Clues, LineKind, Notation, Order, Spec};
-use crate::value::{Demand, ValueReader};
+use crate::value::{Expected, ValueReader};
 
 /// So many bytes of records are the first rows.
 const FIRST_ROWS: usize = 1 << 20;
-/// While some value still has two readings, up to so many are. A file in order of time may stay on one day for long.
+/// Up to so many are while a column is empty, or a value has two readings. A log may stay on one day for long.
 const FIRST_ROWS_IN_DOUBT: usize = 64 << 20;
 
 pub(crate) struct Inference<'a> {
@@ -23,6 +23,8 @@ pub(crate) struct Inference<'a> {
     parser: Parser<'a>,
     values: ValueReader<'a>,
     clues: BTreeMap<usize, Clues>,
+    /// The fields that have had anything but a missing value.
+    filled: BTreeSet<usize>,
     bytes_seen: usize,
 }
 
@@ -33,12 +35,13 @@ pub(crate) fn infer_notation(
     has_mapper: bool,
     read: impl FnOnce(&mut Inference) -> Result<()>,
 ) -> Result<()> {
-    let clues: BTreeMap<_, _> = spec.parsed_fields().into_iter().map(|field| (field, Clues::NONE)).collect();
+    let at_first = |field| (field, if spec.is_summed(field) { Clues::UNMARKED } else { Clues::NONE });
+    let clues: BTreeMap<_, _> = spec.parsed_fields().into_iter().map(at_first).collect();
     if clues.is_empty() || !input_format.describes_records(has_mapper) {
         return Ok(());
     }
     let (parser, values) = (Parser::new(spec), KeyWriter::new(spec)?.values);
-    let mut inference = Inference { spec, parser, values, clues, bytes_seen: 0 };
+    let mut inference = Inference { spec, parser, values, clues, filled: BTreeSet::new(), bytes_seen: 0 };
     read(&mut inference)?;
     let (mut first_rows, mut doubts_point) = (inference.clues, spec.table.is_some());
     if has_mapper {
@@ -52,8 +55,10 @@ pub(crate) fn infer_notation(
 
 impl Inference<'_> {
     fn wants_more(&self) -> bool {
-        let is_in_doubt = |(&field, &clues)| self.values.is_in_doubt(field, clues, self.spec.table.is_some());
-        self.bytes_seen < if self.clues.iter().any(is_in_doubt) { FIRST_ROWS_IN_DOUBT } else { FIRST_ROWS }
+        let is_open = |(field, &clues)| {
+            !self.filled.contains(field) || self.values.is_in_doubt(*field, clues, self.spec.table.is_some())
+        };
+        self.bytes_seen <= FIRST_ROWS || (self.bytes_seen <= FIRST_ROWS_IN_DOUBT && self.clues.iter().any(is_open))
     }
 
     /// Takes some whole records, and returns whether it wants more.
@@ -62,33 +67,35 @@ impl Inference<'_> {
         let summed: Vec<_> = self.clues.keys().copied().filter(|&field| spec.is_summed(field)).collect();
         for end in spec.framing.scanner().ends(records.bytes()) {
             let record = records.slice(std::mem::replace(&mut start, end)..end - 1);
+            self.bytes_seen += record.len() + 1;
+            if !self.wants_more() {
+                return false;
+            }
             if !self.parser.scan(record).is_ok_and(|kind| kind == LineKind::Record) {
                 continue;
             }
             let keys = spec.keys.iter().filter(|key| spec.parses(key));
-            let keys = keys.map(|key| (key.start.field, key.order, Demand::of(key), self.parser.key(key, record)));
+            let keys = keys.map(|key| (key.start.field, key.order, Expected::of(key), self.parser.key(key, record)));
             let sums = summed
                 .iter()
-                .map(|&field| (field, Order::Numeric, Demand::Whole, Some(self.parser.value(field, record))));
-            for (field, order, demand, text) in keys.chain(sums) {
-                if let Some(KeyText { text, is_literal: false }) = text
-                    && let Some(later) = clues_of(&mut self.values, trimmed(text), order, demand)
-                {
-                    self.clues.entry(field).and_modify(|clues| *clues = clues.then(later));
+                .map(|&field| (field, Order::Numeric, Expected::Whole, Some(self.parser.value(field, record))));
+            for (field, order, expected, text) in keys.chain(sums) {
+                let Some(text) = text.map(|found| KeyText { text: trimmed(found.text), ..found }) else { continue };
+                if !self.values.notation.is_missing(text.text.bytes()) {
+                    self.filled.insert(field);
+                    let later = clues_of(&mut self.values, text, order, expected).unwrap_or_default();
+                    self.clues.entry(field).and_modify(|clues| *clues = clues.completed_by(later));
                 }
             }
         }
-        self.bytes_seen += records.len();
-        self.wants_more()
+        true
     }
 }
 
-fn clues_of(values: &mut ValueReader, text: Padded, order: Order, demand: Demand) -> Option<Clues> {
-    if values.notation.is_null(text.bytes())
-        || (order != Order::Numeric && values.formatted_date(text, demand).is_some())
-    {
+fn clues_of(values: &mut ValueReader, text: KeyText, order: Order, expected: Expected) -> Option<Clues> {
+    if order != Order::Numeric && values.formatted_date(text.text, expected).is_some() {
         return None;
     }
-    let of_number = if order == Order::Date { None } else { values.clues_of_number(text, demand) };
-    of_number.or_else(|| values.clues_of_date(text, demand).filter(|_| order != Order::Numeric))
+    let of_number = if order == Order::Date { None } else { values.clues_of_number(text, expected) };
+    of_number.or_else(|| values.clues_of_date(text.text, expected).filter(|_| order != Order::Numeric))
 }

@@ -53,6 +53,7 @@ pub(crate) enum Remedy {
     ChooseKeyType(String),
     UseInnerKey,
     FixPosition,
+    GiveSeparateInputs,
     ListContig,
     WriteFourLines,
     FixJsonLine,

@@ -3,7 +3,7 @@
 use super::cells::Cells;
 use super::delimited::Fields;
 use super::{fastq, trimmed};
-use crate::error::{Error, Result, excerpt};
+use crate::error::{Error, Remedy, Result, excerpt};
 use crate::memory::Padded;
 use crate::spec::{Framing, Key, LineKind, Spec};
 
@@ -41,6 +41,10 @@ impl<'a> Parser<'a> {
             LineKind::Record if self.spec.framing == Framing::Fastq => {
                 fastq::check(record.bytes()).map(|()| LineKind::Record)
             }
+            LineKind::Header => {
+                let cause = format!("the line '{}' belongs to a header, but follows records", excerpt(record.bytes()));
+                Err(Error::bad_input(cause).with_remedy(Remedy::GiveSeparateInputs))
+            }
             kind => Ok(kind),
         }
     }
@@ -61,8 +65,13 @@ impl<'a> Parser<'a> {
         self.key(key, record).map_or(Padded::EMPTY, |key| key.text)
     }
 
-    /// Whether a key of a table is missing, or is a string that stands for a missing value and is encoded as one.
+    /// Whether a key of a table is missing, or is a string that stands for a missing value and is encoded as one. For a
+    /// preset, whether the record is unplaced.
     pub(crate) fn lacks_a_key(&self, record: Padded) -> bool {
+        if let Some(unplaced) = self.spec.preset.and_then(|preset| preset.rules().unplaced) {
+            return self.spec.has_coordinate_keys()
+                && self.key_text(&self.spec.keys[0], record).bytes() == unplaced.as_bytes();
+        }
         let is_missing = |key: &Key, text: Padded| {
             self.spec.requires_value(key) && self.spec.notation().is_missing(trimmed(text).bytes())
         };

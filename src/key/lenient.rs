@@ -92,7 +92,7 @@ pub(super) fn encode_any(key: &Key, field: Padded, out: &mut Buffer) {
     let (start, flip) = (out.len(), text::flip(key.reverse));
     match key.order {
         // Of a key by value, only the text comes here. The other strict orders never do.
-        Order::Text | Order::Value | Order::Date | Order::Position => return text::encode(field, flip, out),
+        Order::Text | Order::Value | Order::Date | Order::Coordinate => return text::encode(field, flip, out),
         Order::Numeric => return numeric::encode(field, flip, out),
         Order::Human => return numeric::encode_human(field, flip, out),
         Order::KeyFields => key.key_fields.iter().for_each(|fields| hadoop_order::encode(fields, field, out)),

@@ -7,7 +7,7 @@ use crate::field::{KeyText, trimmed};
 use crate::memory::{Buffer, Padded, unshared};
 use crate::record::CELL_END;
 use crate::spec::{DecimalMark, Key, Order, Spec};
-use crate::value::{Demand, Number, ValueReader, month_named, not_a_date, not_a_number};
+use crate::value::{Expected, ValueReader, month_named, not_a_date, not_a_number};
 
 /// What a key starts with if it can be missing.
 const MISSING: u8 = 0;
@@ -83,8 +83,8 @@ impl<'a> KeyWriter<'a> {
             (Order::Value, _) if self.is_json => return json_order::encode(key, field, &mut self.lenient, out),
             (_, None) => out.push(MISSING ^ flip),
             (Order::Value, Some(cell)) => return self.encode_by_value(key, cell.text, out),
-            (Order::Position, Some(field)) if numeric::encode_integer(trimmed(field.text), flip, out) => {}
-            (Order::Position, _) => return Err(Error::bad_input("not a position").with_remedy(Remedy::FixPosition)),
+            (Order::Coordinate, Some(field)) if numeric::encode_integer(trimmed(field.text), flip, out) => {}
+            (Order::Coordinate, _) => return Err(Error::bad_input("not a position").with_remedy(Remedy::FixPosition)),
             (_, Some(field)) if self.spec.requires_value(key) => return self.encode_required(key, field, out),
             (_, Some(field)) => {
                 out.put([PRESENT ^ flip], self.is_json.into());
@@ -112,14 +112,14 @@ impl<'a> KeyWriter<'a> {
     #[inline(never)]
     fn encode_number_or_date(&mut self, key: &Key, text: Padded, out: &mut Buffer) -> Result<bool> {
         let (field, flip) = (key.start.field, text::flip(key.reverse));
-        let mut date = self.values.formatted_date(text, Demand::Anything);
+        let mut date = self.values.formatted_date(text, Expected::Anything);
         if date.is_none() {
-            if let Some(number) = self.values.number(field, text, Demand::Anything)? {
+            if let Some(number) = self.values.number(field, KeyText { text, is_literal: false }, Expected::Anything)? {
                 out.push(NUMBER ^ flip);
                 numeric::encode_number(&number, flip, &mut self.respelled, out);
                 return Ok(true);
             }
-            date = self.values.date(field, text, Demand::Anything)?;
+            date = self.values.date(field, text, Expected::Anything)?;
         }
         if let Some(date) = date {
             out.push(DATE ^ flip);
@@ -160,14 +160,9 @@ impl<'a> KeyWriter<'a> {
     }
 
     #[inline(always)]
-    fn encode_number(&mut self, key: &Key, KeyText { text, is_literal }: KeyText, out: &mut Buffer) -> Result<bool> {
+    fn encode_number(&mut self, key: &Key, field: KeyText, out: &mut Buffer) -> Result<bool> {
         let flip = text::flip(key.reverse);
-        let number = if is_literal {
-            Number::parse_literal(text)
-        } else {
-            self.values.number(key.start.field, text, Demand::Whole)?
-        };
-        match (number, general::take_sign(text.bytes())) {
+        match (self.values.number(key.start.field, field, Expected::Whole)?, general::take_sign(field.text.bytes())) {
             (Some(number), _) => numeric::encode_number(&number, flip, &mut self.respelled, out),
             (None, (is_negative, word)) if is_infinity(word) => numeric::encode_infinity(is_negative, flip, out),
             _ => return Ok(false),
@@ -177,9 +172,9 @@ impl<'a> KeyWriter<'a> {
 
     #[inline(always)]
     fn encode_date(&mut self, key: &Key, text: Padded, out: &mut Buffer) -> Result<bool> {
-        let demand = Demand::of(key);
-        let date = match self.values.formatted_date(text, demand) {
-            None => self.values.date(key.start.field, text, demand)?,
+        let expected = Expected::of(key);
+        let date = match self.values.formatted_date(text, expected) {
+            None => self.values.date(key.start.field, text, expected)?,
             formatted => formatted,
         };
         Ok(date.inspect(|&date| instant::encode(date, text::flip(key.reverse), out)).is_some())

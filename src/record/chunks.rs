@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indicatif::HumanBytes;
 
-use super::filter::{Dropped, LONGEST_LINE_BEFORE, RowFilter};
+use super::filter::{Dropped, RowFilter};
 use super::{Input, InputFormat, Scanner, Source};
 use crate::counters::Counters;
 use crate::error::{Error, Location, Remedy, Result};
@@ -69,7 +69,7 @@ impl Origin<'_> {
         if let Some(last) = lines.iter().rposition(|&byte| !filter.is_blank(byte)) {
             let start = memchr::memrchr(b'\n', &lines[..last]).map_or(0, |end| end + 1);
             let end = memchr::memchr(b'\n', &lines[last..]).map_or(lines.len(), |len| last + len);
-            let line = if last - start < LONGEST_LINE_BEFORE { lines[start..end].to_vec() } else { Vec::new() };
+            let line = filter.line_before(&lines[start..end], last - start).to_vec();
             let lines_after = memchr::memchr_iter(b'\n', &lines[end..]).count() as u64;
             self.line_before = (line, self.line.saturating_sub(lines_after));
         }
@@ -149,13 +149,13 @@ impl<'a> Chunks<'a> {
                 && scanner.clone().first_end(fresh).is_none_or(|end| searched + end - 1 > longest);
             let end = scanner.last_end(fresh).map(|end| searched + end);
             let is_cut_off = self.has_source_ended && end.unwrap_or(0) < chunk.len();
-            // Empty lines may follow the last record of FASTQ.
-            if is_cut_off && chunk[end.unwrap_or(0)..].trim_ascii().is_empty() {
-                chunk.resize(end.unwrap_or(0));
-                if chunk.is_empty() {
+            if is_cut_off && self.framing == Framing::Fastq {
+                // The whole records go first, since a line that is missing from one of them may be the cause.
+                if let Some(end) = end {
+                    break end;
+                } else if chunk.trim_ascii().is_empty() {
                     return self.next_unfiltered(chunk, size);
                 }
-                break chunk.len();
             }
             if scanner.is_broken() || is_cut_off || (is_too_long && longest_row.is_some()) {
                 return Err(self.framing_fault(chunk, is_too_long.then_some(longest)));

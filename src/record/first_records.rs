@@ -20,9 +20,10 @@ impl InputFormat {
         let counters = Counters::default();
         let (held, is_whole) = if input.is_stream() { self.hold_start(input)? } else { (Vec::new(), true) };
         let source = match input.is_stream() {
-            true => {
-                Ok(Source { filter: RowFilter::new(self, &counters).map(Arc::new), ..Source::plain("", &held[..]) })
-            }
+            true => Ok(Source {
+                filter: RowFilter::new(self, true, &counters).map(Arc::new),
+                ..Source::plain("", &held[..])
+            }),
             false => self.open(&Input::File(input.path().to_owned()), &counters),
         };
         let Ok(source) = source else { return Ok(false) };
@@ -57,7 +58,11 @@ impl InputFormat {
         let mut reader = Peeking::new(std::mem::replace(&mut source.reader, Box::new(std::io::empty())));
         let start = reader.peek(MOST_HELD).map_err(|error| source.failure(error))?;
         let is_whole = start.len() < MOST_HELD;
-        let len = if is_whole { start.len() } else { self.scanner_for(self.framing).last_end(start).unwrap_or(0) };
+        let len = if is_whole {
+            start.len()
+        } else {
+            self.scanner_for(self.framing).last_end(&start[..MOST_HELD]).unwrap_or(0)
+        };
         let held = start[..len].to_vec();
         (source.memory, source.reader) = (source.memory + start.len(), Box::new(reader));
         Ok((held, is_whole))

@@ -13,6 +13,8 @@ use crate::text::{ByteString, without_bom};
 
 /// A header is held in memory, and a longer one is more likely a mistake.
 const LONGEST: usize = 16 << 20;
+/// An assembly may list millions of contigs.
+const LONGEST_OF_PRESET: usize = 256 << 20;
 /// The first input's quoting is decided from this many bytes.
 const FIRST_SAMPLE_BYTES: usize = 1 << 20;
 /// At most this many of a table's last header lines are read as rows, whose quotes may hold newlines.
@@ -90,8 +92,9 @@ impl HeaderReader<'_, '_> {
                 None if rest.is_empty() => break,
                 None => at += rest.len(),
             }
-            if at > LONGEST {
-                let cause = format!("{}: the header is longer than 16 MiB", self.source.name);
+            let longest = if self.input_format.options.preset.is_some() { LONGEST_OF_PRESET } else { LONGEST };
+            if at > longest {
+                let cause = format!("{}: the header is longer than {} MiB", self.source.name, longest >> 20);
                 return Err(Error::bad_input(cause).with_remedy(Remedy::CheckHeaderFlags));
             }
         }
@@ -142,8 +145,11 @@ impl HeaderReader<'_, '_> {
 
     /// A byte order mark stays on top, and does not become part of the first contig's name.
     fn pass_preset_header(&mut self) -> Result<usize> {
-        let start = self.peek(binary::SIGNATURE_LEN)?;
+        let start = self.peek(resolve::SAMPLE_BYTES)?;
         binary::refuse(start, "this is").map_err(|error| error.at(Location::InChunk(0)))?;
+        if !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r') {
+            return Err(Error::bad_record(0, r"the lines end in CR alone; convert them with tr '\r' '\n'"));
+        }
         let at = start.len() - without_bom(start).len();
         self.pass_comments(at, b"").and_then(|at| self.pass_by_rule(at))
     }

@@ -52,10 +52,10 @@ impl RowOptions {
     /// Whether `row` is a comment that is left out.
     #[inline]
     pub(super) fn is_comment(&self, row: &[u8]) -> bool {
-        let of_preset = self.preset.and_then(|preset| preset.rules().dropped_prefix);
+        let of_preset = self.preset.map_or_default(|preset| preset.rules().dropped_prefixes);
         let is_prefix = |prefix: &[u8]| without_bom(row).starts_with(prefix);
         (self.comment.as_ref().is_some_and(|prefix| is_prefix(prefix.bytes())) && !self.starts_trailer(row))
-            || of_preset.is_some_and(|prefix| is_prefix(prefix.as_bytes()))
+            || of_preset.iter().any(|prefix| is_prefix(prefix.as_bytes()))
     }
 
     pub(super) fn starts_trailer(&self, line: &[u8]) -> bool {

@@ -56,7 +56,8 @@ impl InputFormat {
             }
             _ => {}
         }
-        source.filter = RowFilter::new(self, counters).map(Arc::new);
+        source.filter =
+            RowFilter::new(self, input.range().is_none_or(|range| range.start == 0), counters).map(Arc::new);
         if let (Some(_), Input::Range(range)) = (&source.filter, input) {
             let file = range.open().context(|| format!("cannot read {}", shown(&range.path)))?;
             let before = range.part(range.start.saturating_sub(LONGEST_LINE_BEFORE as u64)..range.start);

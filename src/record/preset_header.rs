@@ -29,7 +29,11 @@ impl<'a> Defined<'a> {
     }
 
     fn tag(&self, start: &str) -> Option<&'a [u8]> {
-        let mut tags = self.line.split(|byte| !start.is_empty() && self.rules.tag_separators.contains(byte));
+        if start.is_empty() {
+            return Some(self.line);
+        }
+        let unquoted = self.line.split(|&byte| byte == b'"').step_by(2);
+        let mut tags = unquoted.flat_map(|text| text.split(|byte| self.rules.tag_separators.contains(byte)));
         tags.find_map(|tag| tag.trim_ascii().strip_prefix(start.as_bytes()))
     }
 
@@ -104,7 +108,7 @@ pub(super) fn sorts_by_position(preset: Preset, header: &[u8], spec: &Spec) -> b
     let unplaced = preset.rules().unplaced.map(str::as_bytes);
     let follows_header =
         |ranking: &Ranking| contigs(preset, header).chain(unplaced).filter_map(|name| ranking.rank(name)).is_sorted();
-    spec.has_preset_keys() && ranking.is_some_and(follows_header)
+    spec.has_coordinate_keys() && ranking.is_some_and(follows_header)
 }
 
 /// The header with a line that says whether the records are sorted, if the format has such a line.

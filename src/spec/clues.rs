@@ -37,7 +37,8 @@ impl Clues {
     pub(crate) const POINT_OR_GROUP: Self = Self(1 << 2);
     /// A number such as `1,200`.
     pub(crate) const COMMA_OR_GROUP: Self = Self(1 << 3);
-    /// A number such as `35`, whose place beside `1.200` depends on how that is read.
+    /// A number such as `35`, whose place beside `1.200` depends on how that is read. A field that is summed always has
+    /// this clue, since its result depends on that too.
     pub(crate) const UNMARKED: Self = Self(1 << 4);
     /// A date such as `14/03/2026`.
     pub(crate) const DAY_FIRST: Self = Self(1 << 5);
@@ -77,7 +78,7 @@ impl Clues {
     }
 
     /// Adds the `later` clues, but keeps each choice that is already made.
-    pub(crate) fn then(self, later: Self) -> Self {
+    pub(crate) fn completed_by(self, later: Self) -> Self {
         let made = Self::CHOICES.into_iter().filter(|&choice| self.has_any(choice));
         self | made.fold(later, Self::without)
     }

@@ -66,7 +66,7 @@ pub enum Order {
     /// In CSV and TSV as a spreadsheet sorts: empty cells, numbers, dates and then text. In JSON as `jq` does.
     Value,
     /// As an integer, such as a position on a chromosome. Any other text is an error.
-    Position,
+    Coordinate,
     /// As Hadoop's `KeyFieldBasedComparator` compares [`Key::key_fields`].
     KeyFields,
 }
@@ -89,7 +89,7 @@ impl Order {
 
     /// Whether it can refuse a text even in plain lines, where GNU sort's orders take anything.
     pub(crate) fn is_strict(self) -> bool {
-        matches!(self, Self::Date | Self::Value | Self::Position)
+        matches!(self, Self::Date | Self::Value | Self::Coordinate)
     }
 }
 

@@ -194,9 +194,9 @@ impl Spec {
         self.aggregates().iter().any(|aggregate| aggregate.numeric_field() == Some(field))
     }
 
-    /// Whether the keys are those of the preset, and not the user's own.
-    pub(crate) fn has_preset_keys(&self) -> bool {
-        self.preset.is_some() && self.keys.iter().any(|key| key.order == Order::Position)
+    /// Whether the keys are a preset's contig and coordinates, and not the user's own.
+    pub(crate) fn has_coordinate_keys(&self) -> bool {
+        self.preset.is_some() && self.keys.iter().any(|key| key.order == Order::Coordinate)
     }
 
     /// The framing of the output. The rows of an aggregate are lines, even for CSV.

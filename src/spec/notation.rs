@@ -70,7 +70,7 @@ impl Notation {
     /// Adds what the first rows of another input have shown, so that this can read the values of both.
     pub(crate) fn learn_from(&mut self, other: &Self) {
         for (&field, &later) in &other.first_rows {
-            self.first_rows.entry(field).and_modify(|clues| *clues = clues.then(later)).or_insert(later);
+            self.first_rows.entry(field).and_modify(|clues| *clues = clues.completed_by(later)).or_insert(later);
         }
     }
 

@@ -33,9 +33,9 @@ pub(crate) struct PresetRules {
     pub header_prefixes: &'static [&'static str],
     /// Whether a later line that starts with `#` is a comment. Such lines move up to just below the header.
     pub has_comments: bool,
-    /// What the lines start with that would be false in a sorted file. They are left out and counted.
-    pub dropped_prefix: Option<&'static str>,
-    /// The line after which the file has sequences in FASTA instead of records. They stay at the end.
+    /// What the later lines start with that would be false in a sorted file. They are left out and counted.
+    pub dropped_prefixes: &'static [&'static str],
+    /// The line that starts the *trailer*, which has sequences in FASTA instead of records and stays at the end.
     pub trailer_mark: Option<&'static str>,
     /// What a file starts with if its header may list contigs.
     pub signatures: &'static [&'static str],
@@ -71,13 +71,15 @@ pub(crate) struct OrderLine {
     pub unsorted_tag: &'static str,
 }
 
-/// What a line is. The variants are in the order in which they are written out.
+/// What a line is.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LineKind {
     Comment,
     Record,
     TrailerMark,
     Trailer,
+    /// A line of a header, which among the records is an error.
+    Header,
     /// An empty line is left out, unless it is in a trailer.
     Empty,
 }
@@ -94,7 +96,7 @@ const PLAIN: PresetRules = PresetRules {
     is_stable: false,
     header_prefixes: &[],
     has_comments: false,
-    dropped_prefix: None,
+    dropped_prefixes: &[],
     trailer_mark: None,
     signatures: &[],
     definitions: &[],
@@ -106,7 +108,7 @@ const PLAIN: PresetRules = PresetRules {
 
 const BED: PresetRules = PresetRules {
     name: "bed",
-    keys: &[(1, Order::Text), (2, Order::Position), (3, Order::Position)],
+    keys: &[(1, Order::Text), (2, Order::Coordinate), (3, Order::Coordinate)],
     header_prefixes: &["#", "track ", "track\t", "browser ", "browser\t"],
     has_comments: true,
     ..PLAIN
@@ -114,13 +116,13 @@ const BED: PresetRules = PresetRules {
 
 const GFF: PresetRules = PresetRules {
     name: "gff",
-    keys: &[(1, Order::Text), (4, Order::Position)],
+    keys: &[(1, Order::Text), (4, Order::Coordinate)],
     // This keeps a gene before a transcript that starts where it does, and the lines of the trailer in order.
     is_stable: true,
     header_prefixes: &["#", "track ", "browser "],
     has_comments: true,
-    // It says that no later feature refers to an earlier one.
-    dropped_prefix: Some("###"),
+    // `###` promises that no feature below it refers to one above it, and the version may be given only once.
+    dropped_prefixes: &["###", "##gff-version"],
     trailer_mark: Some("##FASTA"),
     definitions: &[definition("##sequence-region", "", &[])],
     ..PLAIN
@@ -128,12 +130,12 @@ const GFF: PresetRules = PresetRules {
 
 const SAM: PresetRules = PresetRules {
     name: "sam",
-    keys: &[(3, Order::Listed), (4, Order::Position)],
+    keys: &[(3, Order::Listed), (4, Order::Coordinate)],
     header_prefixes: &["@"],
     signatures: &["@HD\t", "@SQ\t", "@RG\t", "@PG\t", "@CO\t"],
     definitions: &[
         definition("@SQ\t", "SN:", &["LN:", "M5:"]),
-        definition("@RG\t", "ID:", &["SM:", "LB:"]),
+        definition("@RG\t", "ID:", &["SM:", "LB:", "PU:"]),
         definition("@PG\t", "ID:", &[]),
     ],
     unplaced: Some("*"),
@@ -148,7 +150,7 @@ const SAM: PresetRules = PresetRules {
 
 const VCF: PresetRules = PresetRules {
     name: "vcf",
-    keys: &[(1, Order::Listed), (2, Order::Position)],
+    keys: &[(1, Order::Listed), (2, Order::Coordinate)],
     header_prefixes: &["#"],
     signatures: &["##fileformat=VCF"],
     definitions: &[
@@ -157,6 +159,7 @@ const VCF: PresetRules = PresetRules {
         definition("##FORMAT=", "ID=", &["Number=", "Type="]),
         definition("##FILTER=", "ID=", &[]),
         definition("##ALT=", "ID=", &[]),
+        // This names the samples, so all of it must agree.
         Definition { is_last: true, ..definition("#CHROM", "#", &[""]) },
     ],
     tag_separators: b"<,>\t",
@@ -195,11 +198,14 @@ impl PresetRules {
     #[inline(always)]
     pub(crate) fn kind_of(&self, line: &[u8]) -> LineKind {
         let is_of_sequence = |byte: &u8| byte.is_ascii_alphabetic() || b"*-.".contains(byte);
+        let starts_with =
+            |line: &[u8], prefix: &str| line[0] == prefix.as_bytes()[0] && line.starts_with(prefix.as_bytes());
         match (line.trim_ascii_end(), self.trailer_mark) {
             ([], _) => LineKind::Empty,
             (line @ [b'#', ..], Some(mark)) if line == mark.as_bytes() => LineKind::TrailerMark,
             ([b'#', ..], _) if self.has_comments => LineKind::Comment,
-            (line, Some(_)) if line[0] == b'>' || line.iter().all(is_of_sequence) => LineKind::Trailer,
+            (line, _) if self.header_prefixes.iter().any(|prefix| starts_with(line, prefix)) => LineKind::Header,
+            (line, Some(_)) if matches!(line[0], b'>' | b';') || line.iter().all(is_of_sequence) => LineKind::Trailer,
             _ => LineKind::Record,
         }
     }

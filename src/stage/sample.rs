@@ -11,7 +11,7 @@ use crate::error::{ErrorKind, Result};
 use crate::memory::{Buffer, Padded};
 use crate::partition::cuts;
 use crate::record::{Chunks, Source};
-use crate::spec::{Fold, Spec};
+use crate::spec::{Fold, LineKind, Spec};
 use crate::storage::FileRange;
 use crate::text::ByteString;
 
@@ -98,6 +98,9 @@ impl Sampler<'_> {
     /// There is none at an empty row, nor at a bad record, which is for its map to report.
     fn cut_before(&self, spec: &Spec, terminated: Padded) -> Option<Cut> {
         if let Grain::Keys(keys) = self.grain {
+            if spec.preset.is_some_and(|preset| preset.rules().kind_of(terminated.bytes()) != LineKind::Record) {
+                return None;
+            }
             let line = cuts::line_of(spec, keys, terminated.slice(0..terminated.len() - 1));
             return Some(Cut { key: cuts::encode(spec, keys, &line).ok()?, line });
         }

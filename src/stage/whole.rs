@@ -10,7 +10,7 @@ use crate::key::{Locale, explain};
 use crate::memory::Buffer;
 use crate::record::{Chunks, Input, InputFormat, Restorer, Source};
 use crate::sort::{OutputFormat, Resources, SortEnv, SortOptions, Sorted, Sorter};
-use crate::spec::Spec;
+use crate::spec::{LineKind, Preset, Spec};
 use crate::spill::SpillSet;
 use crate::stream::{ByteSink, connect};
 
@@ -36,7 +36,7 @@ impl<'a> WholeSort<'a> {
     pub(crate) fn run(&self, resources: &'a Resources, sink: &mut dyn ByteSink) -> Result<Duration> {
         let (start, env) = (Instant::now(), SortEnv::new(self.spec, resources));
         let sorted = match self.second_order {
-            None => self.sort(env, self.limit)?,
+            None => self.sort(env, self.entry_limit())?,
             Some(_) => self.sort(env.with_half_the_memory(), None)?,
         };
         let reading_time = if self.only_merges { Duration::ZERO } else { start.elapsed() };
@@ -57,6 +57,11 @@ impl<'a> WholeSort<'a> {
     pub(crate) fn check(&self, input: &Input, resources: &Resources) -> Result<()> {
         let sorter = Sorter::with_options(SortEnv::new(self.spec, resources), self.options(None));
         sorter.check(self.input_format.open(input, &resources.counters)?)
+    }
+
+    /// How many entries the result needs. That is not known if comments come before the records.
+    fn entry_limit(&self) -> Option<u64> {
+        self.limit.filter(|_| self.spec.preset.is_none_or(|preset| !preset.rules().has_comments))
     }
 
     fn options(&self, limit: Option<u64>) -> SortOptions<'a> {
@@ -84,7 +89,7 @@ impl<'a> WholeSort<'a> {
     fn sort_again(&self, first: Sorted, env: SortEnv, sink: &mut dyn ByteSink) -> Result<()> {
         let own_counters = Counters::default();
         let env = SortEnv { counters: &own_counters, ..env.with_half_the_memory() };
-        let mut sorter = Sorter::with_options(env, SortOptions { limit: self.limit, ..SortOptions::default() });
+        let mut sorter = Sorter::with_options(env, SortOptions { limit: self.entry_limit(), ..SortOptions::default() });
         connect(
             |records| first.write(self.output_format, records),
             |records| sorter.ingest(Chunks::of_source(env.spec.framing, Source::plain("the result", records)), true),
@@ -119,7 +124,14 @@ impl ByteSink for Finishing<'_> {
         let (spec, all) = (self.sort.spec, records);
         let scanner = || spec.output_framing().scanner();
         if let Some(left) = &mut self.left {
-            let (count, len) = scanner().ends(all).zip(1..=*left).last().map_or((0, 0), |(end, count)| (count, end));
+            let (rules, mut start) = (spec.preset.filter(|_| !spec.is_aggregated()).map(Preset::rules), 0);
+            let is_record = |&end: &usize| {
+                rules.is_none_or(|rules| {
+                    rules.kind_of(&all[std::mem::replace(&mut start, end)..end]) == LineKind::Record
+                })
+            };
+            let (end, count) = scanner().ends(all).filter(is_record).zip(1..=*left).last().unwrap_or_default();
+            let len = if count == *left { end } else { all.len() };
             (*left, records) = (*left - count, &all[..len]);
         }
         if self.sort.explains {

@@ -7,25 +7,26 @@ use std::hint::select_unpredictable;
 
 use jiff::civil::{Date, ISOWeekDate, Weekday};
 
+use super::expected::Expected;
+use super::months::{is_weekday, month_in_any_language};
 use super::number::space_len;
 use crate::spec::Clues;
 
+/// The zones of RFC 2822, and others whose name has one meaning, with their minutes from UTC.
 #[rustfmt::skip]
-pub(super) const MONTHS: [&str; 12] = [
-    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November",
-    "December",
-];
-pub(super) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-
-/// The zones of RFC 2822, and others whose name has one meaning, with their hours from UTC.
-#[rustfmt::skip]
-const ZONES: [(&str, i32); 22] = [
-    ("Z", 0), ("UTC", 0), ("GMT", 0), ("UT", 0), ("EST", -5), ("EDT", -4), ("CST", -6), ("CDT", -5), ("MST", -7),
-    ("MDT", -6), ("PST", -8), ("PDT", -7), ("WET", 0), ("WEST", 1), ("CET", 1), ("CEST", 2), ("EET", 2), ("EEST", 3),
-    ("JST", 9), ("z", 0), ("utc", 0), ("gmt", 0),
+const ZONES: &[(&str, i32)] = &[
+    ("Z", 0), ("UTC", 0), ("GMT", 0), ("UT", 0), ("z", 0), ("utc", 0), ("gmt", 0), ("EST", -300), ("EDT", -240),
+    ("CST", -360), ("CDT", -300), ("MST", -420), ("MDT", -360), ("PST", -480), ("PDT", -420), ("AKST", -540),
+    ("AKDT", -480), ("HST", -600), ("WET", 0), ("WEST", 60), ("CET", 60), ("CEST", 120), ("EET", 120), ("EEST", 180),
+    ("MSK", 180), ("SAST", 120), ("PKT", 300), ("HKT", 480), ("SGT", 480), ("JST", 540), ("KST", 540), ("AWST", 480),
+    ("ACST", 570), ("ACDT", 630), ("AEST", 600), ("AEDT", 660), ("NZST", 720), ("NZDT", 780),
 ];
 
-const HOUR: i32 = 3600;
+/// Names that are known to be zones, even in the middle of a line. The commonest have several meanings.
+#[rustfmt::skip]
+const OTHER_ZONES: [&str; 17] = [
+    "IST", "BST", "AST", "ADT", "NST", "NDT", "IDT", "GST", "SST", "HDT", "WAT", "CAT", "EAT", "WIB", "WIT", "WITA", "BRT",
+];
 
 /// A point in time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,21 +68,22 @@ pub(super) struct WrittenDate {
     /// The time of day, less the zone's offset.
     seconds: i32,
     nanoseconds: u32,
+    pub has_time: bool,
     pub clues: Clues,
     pub doubt: Doubt,
 }
 
 impl WrittenDate {
-    /// Parses a date at the start of `text`, and also returns what follows it. `2026-03` is a date only if one
-    /// `is_required`, since it may also be a season or a code.
+    /// Parses a date at the start of `text`, and also returns what follows it. Dots put the day first, unless the user
+    /// has said that the month comes first.
     #[inline(always)]
-    pub(super) fn parse(text: &[u8], is_required: bool) -> Option<(Self, &[u8])> {
-        let mut parser = Parser { rest: text, date: Self::default() };
+    pub(super) fn parse(text: &[u8], expected: Expected, is_month_first: bool) -> Option<(Self, &[u8])> {
+        let mut parser = Parser { rest: text, date: Self::default(), expected, is_month_first };
         let is_bracketed = parser.take(b'[');
         if parser.rest.first()?.is_ascii_digit() {
-            parser.date_from_digits(is_required)?;
+            parser.date_from_digits()?;
         } else {
-            parser.attempt(|parser| parser.date_from_word(is_required))?;
+            parser.attempt(|parser| parser.date_from_word())?;
         }
         if !parser.rest.is_empty() {
             parser.attempt(Parser::time_and_zone);
@@ -110,8 +112,9 @@ impl WrittenDate {
 }
 
 /// Adds the time of day that starts `text`, if one does, to the start of a `day`. Also returns what follows it.
-pub(super) fn with_time(day: Instant, text: &[u8]) -> (Instant, &[u8]) {
-    let mut parser = Parser { rest: text, date: WrittenDate { year: 1, ..WrittenDate::default() } };
+pub(super) fn with_time(day: Instant, text: &[u8], expected: Expected) -> (Instant, &[u8]) {
+    let mut parser =
+        Parser { rest: text, date: WrittenDate { year: 1, ..WrittenDate::default() }, expected, is_month_first: false };
     let has_time =
         text.first().is_some_and(|byte| !byte.is_ascii_digit()) && parser.attempt(Parser::time_and_zone).is_some();
     let WrittenDate { seconds, nanoseconds, doubt, .. } = parser.date;
@@ -121,33 +124,21 @@ pub(super) fn with_time(day: Instant, text: &[u8]) -> (Instant, &[u8]) {
     }
 }
 
-/// The month, from 1, that all of `word` names in English: in full or shortened, and in any letter case.
-pub(crate) fn month_named(word: &[u8]) -> Option<u8> {
-    index_of_name(&MONTHS, word).map(|index| index as u8 + 1)
-}
-
-#[inline(always)]
-fn index_of_name(names: &[&str], word: &[u8]) -> Option<usize> {
-    let lower = |word: &[u8]| word.first_chunk::<3>().map(|start| start.map(|letter| letter | 0x20));
-    let start = lower(word)?;
-    let index = names.iter().position(|name| lower(name.as_bytes()) == Some(start))?;
-    let is_spelled = |name: &&str| word.eq_ignore_ascii_case(name.as_bytes());
-    (word.len() == 3 || [names[index], "Sept", "Tues", "Thur", "Thurs"].iter().any(is_spelled)).then_some(index)
-}
-
 #[derive(Clone, Copy)]
 struct Parser<'a> {
     rest: &'a [u8],
     date: WrittenDate,
+    expected: Expected,
+    is_month_first: bool,
 }
 
 impl<'a> Parser<'a> {
     /// A date that starts with its year, its day, or its month as a number.
     #[inline(always)]
-    fn date_from_digits(&mut self, is_required: bool) -> Option<()> {
+    fn date_from_digits(&mut self) -> Option<()> {
         match self.digits(8) {
             (first, len @ (1 | 2)) => self.year_last(first, len),
-            (year, 4) => self.year_first(year, is_required),
+            (year, 4) => self.year_first(year),
             (all, 8) => {
                 (self.date.year, self.date.month, self.date.day) = (all / 10_000, all / 100 % 100, all % 100);
                 Some(())
@@ -158,7 +149,7 @@ impl<'a> Parser<'a> {
 
     /// The rest of `2026-03-14`, `2026/Mar/14`, `2026-03` or `2026-W11-6`.
     #[inline(always)]
-    fn year_first(&mut self, year: u32, is_required: bool) -> Option<()> {
+    fn year_first(&mut self, year: u32) -> Option<()> {
         let separator = self.take_any(b"-/.")?;
         if self.take(b'W') {
             return self.attempt(|parser| parser.week_date(year));
@@ -166,7 +157,8 @@ impl<'a> Parser<'a> {
         (self.date.year, self.date.month) = (year, self.number(1, 2).or_else(|| self.month())?);
         self.date.day = match self.take(separator) {
             true => self.number(1, 2)?,
-            false => (is_required && separator != b'.').then_some(1)?,
+            // Among other text, `2011-12` may be a season or a code.
+            false => (self.expected != Expected::Anything && separator != b'.').then_some(1)?,
         };
         Some(())
     }
@@ -196,10 +188,10 @@ impl<'a> Parser<'a> {
             return None;
         }
         (self.date.month, self.date.day) = (first, second);
-        match separator {
-            b'.' if second > 12 => self.date.doubt = Doubt::Dots,
-            b'.' => (self.date.day, self.date.month) = (first, second),
-            _ => {
+        match separator == b'.' && !self.is_month_first {
+            true if second > 12 => self.date.doubt = Doubt::Dots,
+            true => (self.date.day, self.date.month) = (first, second),
+            false => {
                 let otherwise = select_unpredictable(second > 12, Clues::MONTH_FIRST, Clues::DAY_OR_MONTH);
                 self.date.clues = select_unpredictable(first > 12, Clues::DAY_FIRST, otherwise);
             }
@@ -224,11 +216,11 @@ impl<'a> Parser<'a> {
 
     /// A date that starts with its weekday or its month: `Mar 14, 2026`, `March 2026`, or `Sat Mar 14 10:00:00 2026`.
     #[inline(never)]
-    fn date_from_word(&mut self, is_required: bool) -> Option<()> {
-        if self.attempt(|parser| parser.name(&WEEKDAYS)).is_some() {
+    fn date_from_word(&mut self) -> Option<()> {
+        if self.attempt(|parser| is_weekday(parser.name()).then_some(())).is_some() {
             self.separator();
             if self.rest.first()?.is_ascii_digit() {
-                return self.date_from_digits(is_required);
+                return self.date_from_digits();
             }
         }
         self.date.month = self.month()?;
@@ -241,7 +233,7 @@ impl<'a> Parser<'a> {
         self.ordinal_ending();
         let has_time = self.attempt(Self::time_and_zone).is_some();
         self.separator();
-        self.date.year = self.number(4, 4)?;
+        self.year()?;
         _ = has_time && self.attempt(Self::zone).is_some();
         Some(())
     }
@@ -264,14 +256,20 @@ impl<'a> Parser<'a> {
         // After a T, or right after the digits of a date, ISO 8601 allows a time without colons.
         let may_lack_colons = self.take_any(b"Tt").is_some() || self.rest.first()?.is_ascii_digit();
         if !may_lack_colons && self.take_any(b":_").is_none() {
-            self.take(b',');
-            self.spaces().then_some(())?;
-            self.rest = self.rest.trim_prefix(b"at ");
+            let has_mark = self.take_any(b",;\t").is_some();
+            (self.spaces() || has_mark).then_some(())?;
+            self.rest = self.rest.trim_prefix(b"at ").trim_prefix(b"- ");
         }
         let (mut hour, 1..) = self.digits(2) else { return None };
-        let has_colons = self.rest.first() == Some(&b':');
+        // In a line, `10.05` may be a price.
+        let mark = match *self.rest {
+            [b':', ..] => Some(b':'),
+            [b'.', _, _, b'.', _, _] | [b'.', _, _, b'.', _, _, b' ' | b'\t' | b',', ..] => Some(b'.'),
+            [b'.', ..] if self.expected != Expected::Prefix => Some(b'.'),
+            _ => None,
+        };
         let next_part = |parser: &mut Self| {
-            let is_marked = if has_colons { parser.take(b':') } else { may_lack_colons };
+            let is_marked = mark.map_or(may_lack_colons, |mark| parser.take(mark));
             let (part, 2) = parser.digits(2) else { return None };
             is_marked.then_some(part)
         };
@@ -288,8 +286,9 @@ impl<'a> Parser<'a> {
         // A day may end at 24:00, and a minute may have a leap second.
         let (minute, second) = (minute.unwrap_or(0), second.unwrap_or(0));
         (minute < 60 && second <= 60 && (hour < 24 || (hour, minute, second) == (24, 0, 0))).then_some(())?;
-        self.date.seconds = ((hour * 60 + minute) * 60 + second) as i32;
+        (self.date.seconds, self.date.has_time) = (((hour * 60 + minute) * 60 + second) as i32, true);
         if !self.rest.is_empty() {
+            self.rest = self.rest.trim_prefix(b" Uhr");
             self.attempt(Self::zone);
         }
         Some(())
@@ -320,18 +319,24 @@ impl<'a> Parser<'a> {
     /// Takes `Z`, `+01:00`, `EST` or `GMT+0100`. A zone's name after an offset says nothing more, and is passed over.
     #[inline(always)]
     fn zone(&mut self) -> Option<()> {
-        self.spaces();
+        let is_set_off = self.spaces();
         let name = self.word();
-        let named = ZONES.iter().find(|zone| name == zone.0.as_bytes()).map(|zone| zone.1 * HOUR);
+        let named = ZONES.iter().find(|zone| name == zone.0.as_bytes()).map(|zone| zone.1 * 60);
         if named.is_none() && !name.is_empty() {
             // The year may still follow.
-            let is_last = matches!(self.rest, [] | [b']']) || self.date.year == 0;
-            (is_last && is_zone_name(name)).then_some(())?;
+            let is_in_date = self.expected != Expected::Prefix || self.date.year == 0;
+            (OTHER_ZONES.iter().any(|zone| name == zone.as_bytes()) || (is_in_date && is_zone_name(name)))
+                .then_some(())?;
             self.date.doubt = Doubt::Zone;
             return Some(());
         }
-        let may_have_offset = named.unwrap_or(0) == 0;
-        let offset = if may_have_offset { self.attempt(|parser| parser.offset(named.is_some())) } else { None };
+        // In a line, ` -12` is more likely the next field.
+        let least_digits = match named {
+            Some(_) => 1,
+            None if is_set_off && self.expected == Expected::Prefix && self.date.year > 0 => 4,
+            None => 2,
+        };
+        let offset = if named.unwrap_or(0) == 0 { self.attempt(|parser| parser.offset(least_digits)) } else { None };
         self.date.seconds -= offset.or(named)?;
         if !self.rest.is_empty() {
             self.attempt(Self::zone_remark);
@@ -340,13 +345,12 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    fn offset(&mut self, follows_name: bool) -> Option<i32> {
+    fn offset(&mut self, least_digits: usize) -> Option<i32> {
         let sign = if self.take_any(b"+-")? == b'-' { -1 } else { 1 };
         let (hours, minutes) = match self.digits(5) {
             (both, 4) => (both / 100, both % 100),
-            (hours, len) if len == 2 || (len == 1 && follows_name) => {
-                (hours, if self.take(b':') { self.number(2, 2)? } else { 0 })
-            }
+            (hours, 1 | 2) if self.take(b':') => (hours, self.number(2, 2)?),
+            (hours, len @ (1 | 2)) if len >= least_digits => (hours, 0),
             _ => return None,
         };
         (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i32 * 60)
@@ -399,15 +403,20 @@ impl<'a> Parser<'a> {
         word
     }
 
-    /// Takes one of `names`, with any dot after it, and returns its index.
+    /// Takes a word that may have accents, and any dot after it.
     #[inline(never)]
-    fn name(&mut self, names: &[&str]) -> Option<usize> {
-        index_of_name(names, self.word()).inspect(|_| _ = self.take(b'.'))
+    fn name(&mut self) -> &'a [u8] {
+        let (all, mut len) = (self.rest, 0);
+        while let [b'a'..=b'z' | b'A'..=b'Z', ..] | [0xC3, _, ..] = all[len..] {
+            len += 1 + usize::from(all[len] == 0xC3);
+        }
+        self.rest = all[len..].trim_prefix(b".");
+        &all[..len]
     }
 
     #[inline(always)]
     fn month(&mut self) -> Option<u32> {
-        self.attempt(|parser| parser.name(&MONTHS)).map(|index| index as u32 + 1)
+        self.attempt(|parser| month_in_any_language(parser.name())).map(u32::from)
     }
 
     fn ordinal_ending(&mut self) {
@@ -419,7 +428,7 @@ impl<'a> Parser<'a> {
     /// Takes what may stand beside the name of a month or a weekday.
     #[inline(always)]
     fn separator(&mut self) {
-        self.take_any(b",-/");
+        self.take_any(b",-/\t");
         self.spaces();
     }
 
@@ -427,7 +436,7 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn spaces(&mut self) -> bool {
         let before = self.rest.len();
-        while let len @ 1.. = space_len(self.rest).max(self.rest.starts_with(b"\t").into()) {
+        while let len @ 1.. = space_len(self.rest) {
             self.rest = &self.rest[len..];
         }
         self.rest.len() < before
@@ -457,7 +466,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Option<String> {
-        let (date, []) = WrittenDate::parse(text.as_bytes(), true)? else { return None };
+        let (date, []) = WrittenDate::parse(text.as_bytes(), Expected::Whole, false)? else { return None };
         let Instant { seconds, nanoseconds } = date.instant(false)?;
         let instant = jiff::Timestamp::new(seconds, nanoseconds as i32).unwrap();
         Some(if date.doubt == Doubt::None { instant.to_string() } else { format!("{:?}", date.doubt) })
@@ -467,9 +476,11 @@ mod tests {
     fn each_spelling_has_its_instant() {
         let days = "2026-03-14|2026/3/14|2026.03.14|20260314|2026-W11-6|14.03.2026|14. 3. 2026|03/14/2026|14/3/2026|\
             14-03-2026|14 Mar 2026|14-MAR-2026|14mar2026|14th March, 2026|Mar 14, 2026|Saturday, March 14th 2026|\
-            Mar. 14, 2026|2026-03-13 24:00|3/14/2026 12:00:00 AM";
+            Mar. 14, 2026|14. Mär. 2026|14 mars 2026|\
+            2026-03-13 24:00|3/14/2026 12:00:00 AM";
         days.split('|').for_each(|text| assert_eq!(read(text).as_deref(), Some("2026-03-14T00:00:00Z"), "{text}"));
         let times = "2026-03-14T21:05:00Z|2026-03-14 22:05+01|20260314T160500-0500|20260314210500|14.03.2026, 21:05|\
+            14.03.2026 - 21.05 Uhr|14/03/2026,21:05|\
             3/14/2026 9:05\u{202f}PM|Mar 14, 2026 at 9:05 p.m.|Sat, 14 Mar 2026 16:05:00 EST|\
             [14/Mar/2026:22:05:00 +0100]|Sat Mar 14 21:05:00 2026|Sat Mar 14 22:05:00 CET 2026|\
             Sat Mar 14 22:05:00 2026 +0100|Sat Mar 14 2026 22:05:00 GMT+0100 (Central European Time)|\

@@ -5,6 +5,7 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::TimeZone;
 
 use super::date::{Instant, with_time};
+use super::expected::Expected;
 use crate::spec::Clues;
 
 /// The year of a date that has none. It is a leap year, so that every day is in it.
@@ -44,13 +45,17 @@ impl<'a> DateFormat<'a> {
         if written == text {
             return Err("write it in the letters of strftime, such as %d/%m/%Y".to_owned());
         }
-        strtime::parse(text, written).map(drop).map_err(|error| error.to_string())
+        let parts = strtime::parse(text, written).map_err(|error| error.to_string())?;
+        if parts.day().is_some() && parts.year().is_some() && parts.month().is_none() {
+            return Err("it has no month, which is %m, since %M is the minute".to_owned());
+        }
+        Ok(())
     }
 
     /// Reads a date at the start of `text`, and also returns what follows it.
     #[inline(always)]
-    pub(super) fn parse<'t>(&self, text: &'t [u8]) -> Option<(Instant, &'t [u8])> {
-        if self.is_usual { None } else { parse_with(self.text, text) }
+    pub(super) fn parse<'t>(&self, text: &'t [u8], expected: Expected) -> Option<(Instant, &'t [u8])> {
+        if self.is_usual { None } else { parse_with(self.text, text, expected) }
     }
 }
 
@@ -60,12 +65,16 @@ fn letter(conversion: &str) -> Option<char> {
 }
 
 #[inline(never)]
-pub(super) fn parse_with<'t>(format: &str, text: &'t [u8]) -> Option<(Instant, &'t [u8])> {
+pub(super) fn parse_with<'t>(format: &str, text: &'t [u8], expected: Expected) -> Option<(Instant, &'t [u8])> {
     let (mut parts, len) = BrokenDownTime::parse_prefix(format, text).ok()?;
     if parts.timestamp().is_some() {
         let nanoseconds = parts.to_timestamp().ok()?.as_nanosecond();
         let (seconds, nanoseconds) = (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
         return Some((Instant { seconds: seconds as i64, nanoseconds: nanoseconds as u32 }, &text[len..]));
+    }
+    // `%Y` would also take a year of two digits.
+    if parts.year().is_some_and(|year| (0..100).contains(&year)) {
+        return None;
     }
     let weeks = [parts.iso_week(), parts.sunday_based_week(), parts.monday_based_week()];
     if weeks == [None; 3] && parts.day_of_year().is_none() {
@@ -79,5 +88,5 @@ pub(super) fn parse_with<'t>(format: &str, text: &'t [u8]) -> Option<(Instant, &
     let seconds = seconds - parts.offset().map_or(0, |offset| offset.seconds());
     let (instant, rest) = (Instant::on(date, seconds, time.subsec_nanosecond() as u32), &text[len..]);
     // A format that has only the day also serves dates that have a time.
-    Some(if parts.hour().is_none() { with_time(instant, rest) } else { (instant, rest) })
+    Some(if parts.hour().is_none() { with_time(instant, rest, expected) } else { (instant, rest) })
 }

@@ -2,10 +2,13 @@
 
 use super::date::{Doubt, WrittenDate};
 use super::date_format::parse_with;
+use super::expected::Expected;
 use super::number::Number;
 use crate::error::{Error, Remedy, Result, excerpt};
 use crate::memory::Buffer;
 use crate::spec::{Clues, Order, Spec};
+
+const UNDECIDED: &str = ", and the first rows do not show which";
 
 #[cold]
 pub(crate) fn not_a_number() -> Error {
@@ -29,7 +32,7 @@ pub(super) fn ambiguous_number(number: Number) -> Error {
         readings.reverse();
     }
     let [with_point, with_comma] = readings;
-    Error::bad_input(format!("which may be {with_point} or {with_comma}")).with_remedy(Remedy::ChooseDecimal)
+    Error::bad_input(format!("which may be {with_point} or {with_comma}{UNDECIDED}")).with_remedy(Remedy::ChooseDecimal)
 }
 
 #[cold]
@@ -38,7 +41,8 @@ pub(super) fn ambiguous_date(date: WrittenDate, text: &[u8]) -> Error {
         .map(|is_day_first| date.day(is_day_first).map_or_default(|day| day.strftime("%-d %B %Y").to_string()));
     let separator = if text.contains(&b'/') { "/" } else { "-" };
     let formats = ["%m/%d/%Y", "%d/%m/%Y"].map(|format| format.replace('/', separator));
-    Error::bad_input(format!("which may be {month_first} or {day_first}")).with_remedy(Remedy::ChooseDateOrder(formats))
+    Error::bad_input(format!("which may be {month_first} or {day_first}{UNDECIDED}"))
+        .with_remedy(Remedy::ChooseDateOrder(formats))
 }
 
 #[cold]
@@ -46,12 +50,12 @@ pub(super) fn doubtful_date(doubt: Doubt, text: &[u8]) -> Error {
     let (cause, formats) = match doubt {
         Doubt::Century => ("whose year has two digits", &["%m/%d/%y", "%d/%m/%y", "%y/%m/%d", "%d/%b/%y"][..]),
         Doubt::Dots => ("which has the month first, although a date with dots has the day first", &["%m/%d/%Y"][..]),
-        Doubt::Zone | Doubt::None => {
+        _ => {
             return Error::bad_input("whose time zone is not known").with_remedy(Remedy::FixZone);
         }
     };
     let formats = formats.iter().flat_map(|format| ["/", "-", ".", " "].map(|mark| format.replace('/', mark)));
-    let fitting = formats.filter(|format| parse_with(format, text).is_some());
+    let fitting = formats.filter(|format| parse_with(format, text, Expected::Whole).is_some());
     Error::bad_input(cause).with_remedy(Remedy::GiveDateFormat(fitting.collect()))
 }
 
@@ -97,7 +101,7 @@ pub(super) fn offering_text(spec: &Spec, field: usize, error: Error) -> Error {
 fn contradiction(clues: Clues) -> Option<([(Clues, String); 2], Remedy)> {
     let point = Clues::POINT | Clues::POINT_OR_GROUP;
     let (sides, remedy) = if clues.has_any(point) && clues.has_any(Clues::COMMA) {
-        ([(point, "a decimal point"), (Clues::COMMA, "a decimal comma")], Remedy::FixDecimalMark)
+        ([(point, "the notation 1,200.50"), (Clues::COMMA, "the notation 1.200,50")], Remedy::FixDecimalMark)
     } else if clues.has_all(Clues::DATE_ORDERS) {
         ([(Clues::DAY_FIRST, "the day first"), (Clues::MONTH_FIRST, "the month first")], Remedy::FixDateOrder)
     } else {

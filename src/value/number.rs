@@ -9,7 +9,6 @@ use crate::spec::{CURRENCIES, Clues, DecimalMark};
 const LARGEST_EXPONENT: u32 = 10_000;
 /// An integer of this many digits is converted while it is parsed.
 const SHORT_DIGITS: usize = 16;
-const TYPOGRAPHIC_MINUS: &[u8] = "−".as_bytes();
 
 /// A number as it is written. If its clues say that it has two readings, its one mark is taken to group thousands.
 #[derive(Clone, Copy)]
@@ -43,13 +42,14 @@ impl<'a> Number<'a> {
         let mut at = integer.end;
         if let Some(&mark @ (b'.' | b',')) = bytes.get(at) {
             let end = digits_end(text, at + 1);
-            // Some programs end an integer with a point.
-            if mark == integer.mark || (end == at + 1 && (mark == b',' || integer.count == 0)) {
+            // An integer may end in a point, or in `,-` if it is a price.
+            let is_price = end == at + 1 && bytes[at..].starts_with(b",-");
+            if mark == integer.mark || (end == at + 1 && ((mark == b',' && !is_price) || integer.count == 0)) {
                 return None;
             }
             number.fraction = text.slice(at + 1..end);
-            number.clues = if end > at + 1 { DecimalMark::of(mark).clue() } else { number.clues };
-            at = end;
+            number.clues = if end > at + 1 || is_price { DecimalMark::of(mark).clue() } else { number.clues };
+            at = end + usize::from(is_price);
         }
         if at < bytes.len() {
             at = number.take_exponent(text, at)?;
@@ -65,10 +65,12 @@ impl<'a> Number<'a> {
         Some(Self { is_negative: affixes.is_negative, clues: number.clues | affixes.currency, ..number })
     }
 
-    /// Parses a number of JSON, whose point is always decimal.
+    /// Parses a number of JSON. Its point is always decimal, and says nothing about the strings in its column.
     #[inline(never)]
     pub(crate) fn parse_literal(text: Padded<'a>) -> Option<Self> {
-        Self::parse(text).map(|number| if number.has_two_readings() { number.with_mark_as_decimal() } else { number })
+        let number = Self::parse(text)?;
+        let number = if number.has_two_readings() { number.with_mark_as_decimal() } else { number };
+        Some(Self { clues: Clues::UNMARKED, ..number })
     }
 
     /// Takes an exponent, if one starts `at`. Returns where it ends.
@@ -232,6 +234,7 @@ struct Affixes {
     currency: Clues,
     /// Whether the number follows a symbol after which `1,200` can only be twelve hundred.
     implies_point: bool,
+    may_have_code: bool,
 }
 
 impl Affixes {
@@ -247,14 +250,20 @@ impl Affixes {
                     self.has_open_bracket = sign == b'(';
                     self.set_sign(sign != b'+', 1)?
                 }
-                _ if rest.starts_with(TYPOGRAPHIC_MINUS) => self.set_sign(true, TYPOGRAPHIC_MINUS.len())?,
+                // The typographic minus, and the en dash.
+                _ if let [0xE2, 0x88, 0x92, ..] | [0xE2, 0x80, 0x93, ..] = rest => self.set_sign(true, 3)?,
                 _ if self.has_unit() => Some(space_len(rest)).filter(|&len| len > 0)?,
+                // A sign may be set off from a currency, but not from the digits, as in a list.
+                b' ' if !rest.get(1)?.is_ascii_digit() => 1,
                 _ => {
                     let symbol = self.take_currency(text.skip(at))?;
+                    self.may_have_code = matches!(symbol, "$" | "€" | "£" | "¥");
                     self.implies_point = matches!(symbol, "$" | "£" | "¥" | "₹" | "US$");
-                    // Without a space, letters and digits are more likely a name, such as PHP8.
-                    let is_word = symbol.ends_with(|last: char| last.is_ascii_uppercase());
-                    (!is_word || space_len(&rest[symbol.len()..]) > 0).then_some(symbol.len())?
+                    // With no space and no mark, letters and digits are more likely a name, such as PHP8.
+                    let (is_word, after) =
+                        (symbol.ends_with(|last: char| last.is_ascii_uppercase()), &rest[symbol.len()..]);
+                    let is_amount = || space_len(after) > 0 || matches!(after, [.., b'.' | b',', _, _]);
+                    (!is_word || is_amount()).then_some(symbol.len())?
                 }
             };
         }
@@ -267,6 +276,8 @@ impl Affixes {
             rest = rest.skip(match byte {
                 b')' => std::mem::take(&mut self.has_open_bracket).then_some(1)?,
                 b'-' => self.set_sign(true, 1)?,
+                // In `$5 USD`, the code says which dollar it is.
+                b' ' if std::mem::take(&mut self.may_have_code) => 1 + self.take_currency(rest.skip(1))?.len(),
                 _ if self.has_unit() => return None,
                 b'%' => {
                     self.is_percent = true;
@@ -332,6 +343,9 @@ mod tests {
             ("−1.200,50\u{a0}EUR", "-1200.50", "comma €"),
             ("1\u{202f}200,5", "1200.5", "comma"),
             ("CHF 1’200.05-", "-1200.05", "point CHF"),
+            ("- $35.00 USD", "-35.00", "point USD"),
+            ("–USD35.00", "-35.00", "point USD"),
+            ("1.200,- €", "1200", "comma €"),
             ("12,34,567", "1234567", "point"),
             ("(7 %)", "-0.07", "unmarked"),
             ("1,000,000,000,000,000,000,001", "1000000000000000000001", "point"),

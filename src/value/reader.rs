@@ -8,37 +8,17 @@ use std::net::Ipv4Addr;
 use super::date::{Doubt, Instant, WrittenDate};
 use super::date_format::DateFormat;
 use super::decimal::Decimal;
+use super::expected::Expected;
 use super::faults;
 use super::number::Number;
 use super::screen;
 use crate::error::{Error, Result};
 use crate::field::KeyText;
 use crate::memory::{Buffer, Padded};
-use crate::spec::{Clues, DecimalMark, Key, Notation, Order, Spec};
+use crate::spec::{Clues, DecimalMark, Notation, Spec};
 
 /// Where text is allowed too, a number with a larger exponent than any float has is more likely a hash.
-const LARGEST_LIKELY_EXPONENT: u32 = 400;
-
-/// What a text is expected to be.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Demand {
-    /// A number, a date or any other text.
-    Anything,
-    /// The kind of value that is asked for, and nothing more.
-    Whole,
-    /// A date, and then whatever else is on its line.
-    Prefix,
-}
-
-impl Demand {
-    pub(crate) fn of(key: &Key) -> Self {
-        match key.order {
-            Order::Value => Self::Anything,
-            Order::Date if key.end.is_none() => Self::Prefix,
-            _ => Self::Whole,
-        }
-    }
-}
+const LARGEST_LIKELY_EXPONENT: i32 = 400;
 
 pub(crate) struct ValueReader<'a> {
     spec: &'a Spec,
@@ -68,7 +48,7 @@ impl<'a> ValueReader<'a> {
         let state = |field: usize| {
             // A sum depends on the size of its numbers, as their order beside an unmarked one does.
             let size_matters = if spec.is_summed(field) { Clues::UNMARKED } else { Clues::NONE };
-            let known = given.then(notation.first_rows.get(&field).copied().unwrap_or_default()) | size_matters;
+            let known = given.completed_by(notation.first_rows.get(&field).copied().unwrap_or_default()) | size_matters;
             ColumnState { field, known, seen: known.choices() | size_matters }
         };
         let columns = spec.parsed_fields().into_iter().map(state).collect();
@@ -91,11 +71,11 @@ impl<'a> ValueReader<'a> {
     pub(crate) fn number<'t>(
         &'t mut self,
         field: usize,
-        text: Padded<'t>,
-        demand: Demand,
+        text: KeyText<'t>,
+        expected: Expected,
     ) -> Result<Option<Number<'t>>> {
         let (spec, column) = (self.spec, column_of(&mut self.columns, field));
-        let Some(mut number) = parse_number(text, column.known, demand, &mut self.narrowed) else { return Ok(None) };
+        let Some(mut number) = parse_number(text, column.known, expected, &mut self.narrowed) else { return Ok(None) };
         let refuse = |error: Error| faults::offering_text(spec, field, error);
         if number.has_two_readings() {
             let Some(is_decimal) = column.is_mark_decimal(number.clues, self.notation) else {
@@ -116,11 +96,11 @@ impl<'a> ValueReader<'a> {
     /// Reads a number for an aggregate. Returns `None` if it is missing.
     #[inline(never)]
     pub(crate) fn decimal(&mut self, field: usize, value: KeyText) -> Result<Option<Decimal>> {
-        let (notation, KeyText { text, is_literal }) = (self.notation, value);
+        let (notation, text) = (self.notation, value.text);
         if notation.is_null(text.bytes()) {
             return Ok(None);
         }
-        let number = if is_literal { Number::parse_literal(text) } else { self.number(field, text, Demand::Whole)? };
+        let number = self.number(field, value, Expected::Whole)?;
         match number.and_then(|number| Decimal::of(&number)) {
             None if !notation.is_missing(text.bytes()) => Err(faults::not_a_number()),
             decimal => Ok(decimal),
@@ -129,16 +109,16 @@ impl<'a> ValueReader<'a> {
 
     /// Reads `text` in the user's format, if there is one.
     #[inline(always)]
-    pub(crate) fn formatted_date(&self, text: Padded, demand: Demand) -> Option<Instant> {
-        let (instant, rest) = self.date_format?.parse(text.bytes())?;
-        is_end(rest, demand).then_some(instant)
+    pub(crate) fn formatted_date(&self, text: Padded, expected: Expected) -> Option<Instant> {
+        let (instant, rest) = self.date_format?.parse(text.bytes(), expected)?;
+        is_end(rest, expected).then_some(instant)
     }
 
     /// Reads `text` in any of the usual spellings. Returns `None` if it is no date.
     #[inline(always)]
-    pub(crate) fn date(&mut self, field: usize, text: Padded, demand: Demand) -> Result<Option<Instant>> {
+    pub(crate) fn date(&mut self, field: usize, text: Padded, expected: Expected) -> Result<Option<Instant>> {
         let (spec, column) = (self.spec, column_of(&mut self.columns, field));
-        let Some(date) = parse_date(text, demand) else { return Ok(None) };
+        let Some(date) = parse_date(text, expected, self.date_format) else { return Ok(None) };
         let Some(instant) = date.instant(column.known.has_any(Clues::DAY_FIRST)) else { return Ok(None) };
         let refuse = |error: Error| faults::offering_text(spec, field, error);
         if date.doubt != Doubt::None {
@@ -152,13 +132,13 @@ impl<'a> ValueReader<'a> {
     }
 
     /// The clues that `text` gives if it is a number, whatever its column has shown.
-    pub(crate) fn clues_of_number(&mut self, text: Padded, demand: Demand) -> Option<Clues> {
-        parse_number(text, Clues::NONE, demand, &mut self.narrowed).map(|number| number.clues)
+    pub(crate) fn clues_of_number(&mut self, text: KeyText, expected: Expected) -> Option<Clues> {
+        parse_number(text, Clues::NONE, expected, &mut self.narrowed).map(|number| number.clues)
     }
 
     /// The same for a date.
-    pub(crate) fn clues_of_date(&self, text: Padded, demand: Demand) -> Option<Clues> {
-        parse_date(text, demand).filter(|date| date.day(false).is_some()).map(|date| date.clues)
+    pub(crate) fn clues_of_date(&self, text: Padded, expected: Expected) -> Option<Clues> {
+        parse_date(text, expected, self.date_format).filter(|date| date.day(false).is_some()).map(|date| date.clues)
     }
 
     /// Whether some value of `field` would have two readings, if these were the `clues` of its first rows.
@@ -201,18 +181,24 @@ fn column_of(columns: &mut [ColumnState], field: usize) -> &mut ColumnState {
 }
 
 #[inline(always)]
-fn parse_number<'t>(text: Padded<'t>, known: Clues, demand: Demand, narrowed: &'t mut Buffer) -> Option<Number<'t>> {
+fn parse_number<'t>(
+    text: KeyText<'t>,
+    known: Clues,
+    expected: Expected,
+    narrowed: &'t mut Buffer,
+) -> Option<Number<'t>> {
+    let KeyText { text, is_literal: false } = text else { return Number::parse_literal(text.text) };
     // This spares the commonest dates a parse.
     if let [_, _, b'/', ..] | [_, _, _, _, b'-', _, _, b'-', ..] = text.bytes() {
         return None;
     }
     let text = if let [.., 0xEF, 0xBC, _] = text.bytes() { narrow(text.bytes(), narrowed) } else { text };
     let number = Number::parse(text)?;
-    if demand != Demand::Anything {
+    if expected != Expected::Anything {
         return Some(number);
     }
     let is_address = || str::from_utf8(text.bytes()).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok());
-    let is_other_text = number.exponent.unsigned_abs() > LARGEST_LIKELY_EXPONENT
+    let is_other_text = number.exponent > LARGEST_LIKELY_EXPONENT
         || (number.clues == Clues::COMMA && !known.has_any(Clues::COMMA) && is_address());
     (!is_other_text).then_some(number)
 }
@@ -232,17 +218,21 @@ fn narrow<'t>(mut text: &[u8], narrowed: &'t mut Buffer) -> Padded<'t> {
 }
 
 #[inline(always)]
-fn parse_date(text: Padded, demand: Demand) -> Option<WrittenDate> {
-    let (date, rest) = WrittenDate::parse(text.bytes(), demand != Demand::Anything)?;
-    if is_end(rest, demand) { Some(date) } else { None }
+fn parse_date(text: Padded, expected: Expected, format: Option<DateFormat>) -> Option<WrittenDate> {
+    let is_month_first = format.is_some_and(|format| format.order == Clues::MONTH_FIRST);
+    let (date, rest) = WrittenDate::parse(text.bytes(), expected, is_month_first)?;
+    // A time that is not valid must not be passed over as the rest of the line.
+    let skips_time =
+        !date.has_time && matches!(rest, [_, b'0'..=b'9', b':', ..] | [_, b'0'..=b'9', b'0'..=b'9', b':', ..]);
+    if is_end(rest, expected) && !skips_time { Some(date) } else { None }
 }
 
 /// Whether a date may be followed by `rest`.
 #[inline(always)]
-fn is_end(rest: &[u8], demand: Demand) -> bool {
+fn is_end(rest: &[u8], expected: Expected) -> bool {
     match rest {
         [] => true,
-        [b' ' | b'\t' | b',' | b';' | b'|', ..] | [b':', b' ', ..] => demand == Demand::Prefix,
+        [b' ' | b'\t' | b',' | b';' | b'|', ..] | [b':', b' ', ..] => expected == Expected::Prefix,
         _ => false,
     }
 }

@@ -2,15 +2,16 @@
 
 use wide::u8x32;
 
-use super::date::{MONTHS, WEEKDAYS};
 use super::initials::Initials;
+use super::months::{MONTHS, OTHER_MONTHS, WEEKDAYS};
 use crate::memory::Padded;
 use crate::spec::CURRENCIES;
 
 /// The words that can be the first in a number or a date, unless a time of day with a colon comes before them.
 static FIRST_WORDS: Initials = Initials::NONE
     .with(CURRENCIES, false)
-    .with(&[&MONTHS, &WEEKDAYS, &["st", "nd", "rd", "th", "at", "am", "pm", "a.", "p.", "inf"]], true);
+    .with(&OTHER_MONTHS, true)
+    .with(&[&MONTHS, &WEEKDAYS, &["st", "nd", "rd", "th", "at", "am", "pm", "a.", "p.", "inf", "Uhr"]], true);
 
 /// A value has a digit near its start, or else a sign, as `-inf` has. And its first letter starts one of a few words, or
 /// stands alone among digits, as in `1e5`, `2026-03-14T10`, `20260314100000Z` and `2026-W11`.

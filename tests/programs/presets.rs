@@ -54,6 +54,8 @@ fn generated(count: usize) -> Sandbox {
 fn compare_bed(sandbox: &Sandbox, file: &str) {
     sandbox.ok(&format!("mr-sort --preset bed {file} -o out.bed.gz; tabix -f -p bed out.bed.gz"));
     sandbox.same("zgrep -v '^#' out.bed.gz | cut -f1,2", &format!("bedtools sort -i {file} | cut -f1,2"));
+    sandbox.ok(&format!("bedtools sort -i {file} > theirs; mr-sort --preset bed -c theirs"));
+    sandbox.same("mr-sort --preset bed -m theirs theirs | cut -f1,2", "cut -f1,2 theirs | sed p");
 }
 
 fn compare_vcf(sandbox: &Sandbox, file: &str) {
@@ -130,6 +132,7 @@ fn sam_follows_its_header_and_says_how_it_is_sorted() {
         assert!(printed(&sandbox, &format!("mr-sort --preset sam {flags} sam")).starts_with("@HD VN:1.4 SO:unsorted|"));
     }
     assert_eq!(printed(&sandbox, "mr-map-spill --preset sam --map-only sam -o -"), sam);
+    assert_eq!(printed(&sandbox, "mr-sort --preset sam -u sam sam | tail -3"), "p 0 a 10|u 4 * 0|u 4 * 0|");
     sandbox.fails("mr-sort --preset sam headless", 2, &["headless:1:", "does not list the contig 'z'", "-h"]);
 }
 
@@ -152,7 +155,8 @@ fn headers_are_merged_unless_they_disagree() {
     sandbox.fails("mr-reduce s-a s-more", 2, &["different headers"]);
     sandbox.fails("mr-sort --preset vcf a build", 2, &["build", "length=8", "length=9"]);
     sandbox.fails("mr-sort --preset vcf a samples", 2, &["samples", "S2", "S1"]);
-    sandbox.fails("cat a later | mr-sort --preset vcf", 2, &["-:8:", "not a position", "separate inputs"]);
+    sandbox.fails("cat a later | mr-sort --preset vcf", 2, &["-:8:", "belongs to a header", "separate inputs"]);
+    sandbox.fails("cat a later | mr-sort --preset vcf --shuffle", 2, &["-:8:", "belongs to a header"]);
 }
 
 #[test]
@@ -190,7 +194,11 @@ fn comments_move_up_and_trailers_stay_at_the_end() {
     assert_eq!(printed(&sandbox, "mr-sort --preset gff a b 2> log"), sorted);
     assert_eq!(sandbox.ok("cat log"), "mr-sort: comment lines left out: 1\n");
     assert_eq!(printed(&sandbox, "mr-sort --preset gff --count -k1,1 a 2> log"), "      1 a|      2 b|");
+    assert_eq!(printed(&sandbox, "mr-sort --preset gff --head 1 a 2> log"), "##gff-version 3|#late|a . gene 10 11|");
+    sandbox.same("mr-sort --preset gff b", "cat b");
     sandbox.fails("mr-sort --preset gff stray", 2, &["stray:2:", "'oops'"]);
+    sandbox.fails("tac stray | mr-sort --preset gff", 2, &["-:1:", "'oops'"]);
+    sandbox.fails(r"printf 'b\t1\t2\tx\ra\t1\t2\tx\r' | mr-sort --preset bed", 2, &["CR alone"]);
     sandbox.fails(r"printf 'chr1\t1e+05\t100001\n' | mr-sort --preset bed", 2, &["-:1:", "'1e+05', not a position"]);
 }
 
@@ -207,6 +215,7 @@ fn a_fastq_record_is_four_lines() {
     assert_eq!(printed(&sandbox, "mr-sort --preset fastq --count --top 1 -k2,2 in"), "      2 AC|");
     sandbox.same("mr-sort --preset fastq --shuffle in | mr-sort --preset fastq", "mr-sort --preset fastq in");
     sandbox.fails("mr-sort --preset fastq wrapped", 2, &["wrapped:5:", "four lines"]);
+    sandbox.fails("sed 3d in | mr-sort --preset fastq", 2, &["-:1:", "third line"]);
     sandbox.fails("mr-sort --preset fastq short", 2, &["short:1:", "one quality for each base"]);
     sandbox.fails("mr-sort --preset fastq cut in", 2, &["cut:5:", "ends within a record"]);
 }

@@ -49,13 +49,14 @@ fn every_spelling_agrees_with_python() {
 
 #[test]
 fn an_untyped_column_is_empty_cells_then_numbers_then_dates_then_text() {
-    let sorted = "| |-inf|($30.00)|-2|12%|0.5|007|7|7.0|35|1e2|$1,200.50|31.12.1999|2026-03-14|03/15/2026|\
+    let sorted = "| |-inf|($30.00)|-2|1e-500|12%|0.5|007|7|7.0|35|1e2|$1,200.50|31.12.1999|2026-03-14|03/15/2026|\
         \u{1}|(none)|10.0.0.1|192.168.100.200|2019-20|NA|Zebra|apple";
     assert_order("--by v", sorted);
     assert_order("--by v -u", sorted);
     let reversed = sorted.rsplit('|').collect::<Vec<_>>().join("|");
     ["--by v:desc", "--by v -r", "--by V:DESC -s"].iter().for_each(|flags| assert_order(flags, &reversed));
     assert_order("--by v:desc -r", sorted);
+    assert_order("--by v", "14. Jan 2026|14. Mär 2026|14. Apr 2026|1 mai 2026|2 août 2026|3 dic 2026");
     assert_order("--by v -f", "9|10|apple|Zebra");
     assert_order("--by v --null NA", "|NA|9|10|apple");
 }
@@ -86,8 +87,8 @@ fn missing_values_sort_first_and_aggregates_skip_them() {
 #[test]
 fn two_readings_are_shown_with_the_flag_that_chooses() {
     for key in ["--by v", "--by v:number"] {
-        assert_refused(key, "35|1,200", &["in:3:", "may be 1200 or 1.2;", "--decimal . for the first"]);
-        assert_refused(key, "35|1.200", &["in:3:", "may be 1.2 or 1200;", "--decimal , for the second"]);
+        assert_refused(key, "35|1,200", &["in:3:", "may be 1200 or 1.2,", "--decimal . for the first"]);
+        assert_refused(key, "35|1.200", &["in:3:", "may be 1.2 or 1200,", "--decimal , for the second"]);
         assert_order(&format!("{key} --decimal ,"), "1,200|35|1.200");
         assert_order(&format!("{key} --decimal ."), "1.200|35|1,200");
         assert_order(key, "0.5|1.200|35|1,200");
@@ -109,6 +110,12 @@ fn two_readings_are_shown_with_the_flag_that_chooses() {
         assert_order(&format!("{key} --date-format %m.%d.%Y"), "03.14.2026|04.03.2026 10:00");
         assert_refused(key, "2026-03-14 10:00 IST", &["time zone"]);
     }
+    assert_order("--by v --date-format %m/%d/%Y", "03.04.2026|03/20/2026");
+    assert_refused("--by v --date-format '%m/%d/%Y %H:%M'", "03/04/26 10:00", &["two digits"]);
+    let sum = "mr-map-spill --tsv --by other --aggregate sum:v in -o spills";
+    for mapper in ["", "--mapper cat"] {
+        table(&["1.200 €", "2.500 €"]).fails(&format!("{sum} {mapper}"), 2, &["--decimal"]);
+    }
     assert_refused("--by v", "1,200", &["if the column is text, give --by v:text"]);
     assert_order("--by v:date --date-format %s", "-5|999999999|1000000000");
     assert_order("--by v:date --date-format '%b %e %T'", "Feb 29 23:00:00|Mar  1 01:00:00|Dec 10 00:00:00");
@@ -117,8 +124,8 @@ fn two_readings_are_shown_with_the_flag_that_chooses() {
 #[test]
 fn a_later_value_that_contradicts_its_column_is_refused_with_its_line() {
     for (usual, odd, cause) in [
-        ("1.5", "1,5", "a decimal comma, although its column has a decimal point"),
-        ("1.200,5", "1,200,000", "a decimal point, although its column has a decimal comma"),
+        ("1.5", "1,5", "1.200,50, although its column has the notation 1,200.50"),
+        ("1.200,5", "1,200,000", "1,200.50, although its column has the notation 1.200,50"),
         ("03/14/2026", "14/03/2026", "the day first, although its column has the month first"),
         ("€5", "$5", "the currency $, although its column has the currency €"),
     ] {
@@ -131,7 +138,7 @@ fn a_later_value_that_contradicts_its_column_is_refused_with_its_line() {
 #[test]
 fn what_the_first_rows_do_not_show_is_checked_across_threads_and_maps() {
     let job = "mr-jobtracker run in -o out --tsv --by other --aggregate sum:v --split-size 200K";
-    let late = |one, other| table(&[vec![""; 400_000], vec![one], vec![""; 400_000], vec![other]].concat());
+    let late = |one, other| table(&[vec!["0"; 400_000], vec![one], vec![""; 400_000], vec![other]].concat());
     for (sandbox, words) in
         [(late("$5", "5 €"), "currency"), (late("1.200", "1,5"), "--decimal"), (late("1.200", "35"), "--decimal")]
     {
@@ -147,6 +154,8 @@ fn a_file_is_read_further_while_its_dates_have_two_readings() {
     let sandbox = table(&[vec!["02/01/2026"; 200_000], vec!["01/02/2026", "13/01/2026"]].concat());
     assert_eq!(sandbox.ok("mr-sort --tsv --by v -u in | cut -f1 | xargs"), "v 02/01/2026 13/01/2026 01/02/2026\n");
     sandbox.fails("mr-sort --tsv --by v < <(cat in)", 2, &["-:2:", "--date-format"]);
+    let sparse = table(&[vec![""; 400_000], vec!["01/02/2026", "13/01/2026"]].concat());
+    assert_eq!(sparse.ok("mr-sort --tsv --by v in | tail -1"), "01/02/2026\tx\n");
 }
 
 #[test]
@@ -160,6 +169,17 @@ fn a_log_is_sorted_and_merged_by_time_across_zones() {
     }
     let lines = r"printf '03/04/2026 10:00:00,5 West\n14/03/2026 11:00 GET 200\n' | mr-sort -D | cut -c1-2 | xargs";
     assert_eq!(sandbox.ok(lines), "14 03\n");
+    for (earlier, later) in [
+        ("2026-03-14 10:00:00\t-1200", "2026-03-14 11:00:00\t3"),
+        ("2026-03-14 10:00:00 -12 x", "2026-03-14 11:00:00 EXIT"),
+        ("14/03/2026,9:30,z", "14/03/2026,10:00,b"),
+        ("2026-03-14 9.30.00 a", "2026-03-14 10.00.00 a"),
+        ("2026-03-14 15:00 AEST a", "2026-03-14 06:00 UTC b"),
+    ] {
+        assert_eq!(sandbox.ok(&format!("printf '{later}\n{earlier}\n' | mr-sort -D")), format!("{earlier}\n{later}\n"));
+    }
+    sandbox.fails("echo 2026-03-14 10:00 IST a | mr-sort -D", 2, &["time zone"]);
+    sandbox.fails("echo 2026-03-14 25:00 a | mr-sort -D", 2, &["not a date"]);
     sandbox.fails("mr-sort -k3,3D a b | cat; mr-sort -k6,6D a", 2, &["a:1:", "not a date"]);
 }
 
@@ -185,6 +205,7 @@ fn a_mistyped_key_gets_what_to_type() {
     sandbox.fails("mr-sort --decimal , -n csv", 2, &["--decimal applies to no key"]);
     sandbox.fails("mr-sort --jsonl --by a --date-format %s jsonl", 2, &["NAME:date"]);
     assert!(sandbox.ok("not mr-sort -D --date-format DD/MM/YYYY csv 2>&1").contains("%d/%m/%Y"));
+    assert!(sandbox.ok("not mr-sort -D --date-format %d/%M/%Y csv 2>&1").contains("no month"));
 }
 
 #[test]
@@ -259,6 +280,7 @@ fn json_keeps_its_types() {
     assert_eq!(sandbox.ok("mr-sort --jsonl --by v in | cut -c6- | sed 's/.$//' | paste -sd' '").trim(), sorted);
     sandbox.write("in", "{\"v\":\"1.200,50\"}\n{\"v\":1.200}\n{\"v\":\"1.100\"}\n");
     assert_eq!(sandbox.ok("mr-sort --jsonl --by v:number in | tr -d '{}v:\"' | xargs"), "1.200 1.100 1.200,50\n");
+    sandbox.fails(r#"printf '{"v":"1.200"}\n{"v":35}\n' | mr-sort --jsonl --by v:number"#, 2, &["--decimal"]);
     sandbox.write("in", format!("{{\"v\":{}{}}}\n", "[".repeat(5000), "]".repeat(5000)));
     sandbox.fails("mr-sort --jsonl --by v in", 2, &["in:1:", "nested more than 128 deep"]);
 }

@@ -28,6 +28,8 @@ pub(super) struct RowFilter<'a> {
     pub scanner: Scanner,
     options: RowOptions,
     table: Option<TableChecks>,
+    /// Whether the first row is the one after the header.
+    starts_file: bool,
     counters: &'a Counters,
 }
 
@@ -40,14 +42,15 @@ pub(super) struct Dropped {
 
 impl<'a> RowFilter<'a> {
     /// Gives none if there is nothing to look for.
-    pub(super) fn new(input_format: &InputFormat, counters: &'a Counters) -> Option<Self> {
+    pub(super) fn new(input_format: &InputFormat, starts_file: bool, counters: &'a Counters) -> Option<Self> {
         let (scanner, options) = (input_format.scanner_for(input_format.framing), input_format.options.clone());
         let table = TableChecks::new(input_format);
-        let has_trailer = TrailerCheck::new(&options, &[]).is_some();
+        let has_trailer = options.preset.is_some_and(|preset| preset.rules().trailer_mark.is_some());
         (table.is_some() || options.comment.is_some() || has_trailer).then_some(Self {
             scanner,
             options,
             table,
+            starts_file,
             counters,
         })
     }
@@ -55,7 +58,7 @@ impl<'a> RowFilter<'a> {
     /// Removes from `chunk` the rows that are not records. `before` is the last line before it that is not empty.
     pub(super) fn apply(&self, chunk: &mut Buffer, before: &[u8]) -> Result<Vec<Dropped>> {
         let (mut unwanted, mut comments, mut headers, mut start) = (Vec::new(), 0, 0, 0);
-        let mut trailer = TrailerCheck::new(&self.options, before);
+        let mut trailer = TrailerCheck::new(&self.options, before, self.starts_file);
         let follows_comment = self.options.is_comment(before);
         let mut checks = self.table.as_ref().map(|table| ChunkChecks::new(table, chunk, before, follows_comment));
         if self.options.comment.is_none() && checks.as_ref().is_some_and(|checks| checks.are_all_plain(chunk)) {
@@ -87,6 +90,15 @@ impl<'a> RowFilter<'a> {
         let counts = [(DROPPED_COMMENTS, comments), (DROPPED_HEADERS, headers)];
         counts.into_iter().filter(|pair| pair.1 > 0).for_each(|(name, count)| self.counters.tally(name, count));
         Ok(remove(chunk, &unwanted))
+    }
+
+    /// As much of `line` as [`Self::apply`] needs of the line before a chunk. Its last byte that is not blank is `last`.
+    pub(super) fn line_before<'l>(&self, line: &'l [u8], last: usize) -> &'l [u8] {
+        match self.table {
+            _ if last < LONGEST_LINE_BEFORE => line,
+            None => &line[..LONGEST_LINE_BEFORE],
+            Some(_) => &[],
+        }
     }
 
     /// Whether an empty row may hold `byte`.

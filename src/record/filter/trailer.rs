@@ -14,9 +14,12 @@ pub(super) struct TrailerCheck {
 
 impl TrailerCheck {
     /// Gives none unless the format has a trailer. `before` is the line before the first to be checked, if that is known.
-    pub(super) fn new(options: &RowOptions, before: &[u8]) -> Option<Self> {
+    pub(super) fn new(options: &RowOptions, before: &[u8], starts_file: bool) -> Option<Self> {
         let rules = options.preset?.rules();
-        let follows_record = matches!(rules.kind_of(before), LineKind::Record | LineKind::Comment);
+        let follows_record = match rules.kind_of(before) {
+            LineKind::Empty => starts_file,
+            kind => !is_of_trailer(kind),
+        };
         rules.trailer_mark.map(|_| Self { rules, follows_record })
     }
 
@@ -26,12 +29,18 @@ impl TrailerCheck {
         self.follows_record = match self.rules.kind_of(line) {
             LineKind::Empty => return Ok(!self.follows_record),
             LineKind::Trailer if self.follows_record && !line.starts_with(b">") => {
-                let cause =
-                    format!("the line '{}' is no record and follows no sequence's name; remove it", excerpt(line));
+                let cause = format!(
+                    "the line '{}' is neither a feature nor part of a FASTA sequence; remove it",
+                    excerpt(line)
+                );
                 return Err(Error::bad_input(cause));
             }
-            kind => matches!(kind, LineKind::Record | LineKind::Comment),
+            kind => !is_of_trailer(kind),
         };
         Ok(true)
     }
+}
+
+fn is_of_trailer(kind: LineKind) -> bool {
+    matches!(kind, LineKind::TrailerMark | LineKind::Trailer)
 }
