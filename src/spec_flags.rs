@@ -24,9 +24,13 @@ pub(crate) fn all(spec: &Spec) -> String {
     if let Fold::Aggregate(aggregates) = &spec.fold {
         let written = aggregates.iter().map(|aggregate| match aggregate.field() {
             Some(field) => format!("{}:{}", aggregate.name(), field_name(field)),
-            None => aggregate.name().to_owned(),
+            None => aggregate.name(),
         });
         flags += &format!(" --aggregate {}", quoted(&written.collect::<Vec<_>>().join(",")));
+        flags += &row_format(spec);
+    }
+    if let Fold::PerGroup { count, keys } = spec.fold {
+        flags += &format!(" --per-group {count} --group-keys {keys}");
     }
     match spec.partitioner {
         Partitioner::Hash { keys: 1 } | Partitioner::Fixed(_) => flags,
@@ -35,6 +39,11 @@ pub(crate) fn all(spec: &Spec) -> String {
         Partitioner::Cuts(_) => format!("{flags} --cuts cuts"),
         Partitioner::Field(field) => format!("{flags} --partition-field {}", quoted(&field_name(field))),
     }
+}
+
+/// The flag for the format of an aggregate's rows, after a space, if the spec has one.
+pub(crate) fn row_format(spec: &Spec) -> String {
+    spec.rows.as_ref().map_or_default(|rows| format!(" --output-format {}", rows.format.name()))
 }
 
 /// The flags for the format and the keys of `spec`, without its partitions and aggregates.
@@ -75,7 +84,7 @@ pub(crate) fn order(spec: &Spec) -> String {
     let switches = [
         (spec.framing == Framing::Nul, "-z"),
         (spec.ties == Ties::ReversedRecord, "-r"),
-        (spec.ties == Ties::InputOrder && spec.fold == Fold::None, "-s"),
+        (spec.ties == Ties::InputOrder && matches!(spec.fold, Fold::None | Fold::PerGroup { .. }), "-s"),
         (spec.fold == Fold::Unique, "-u"),
     ];
     flags.extend(switches.iter().filter(|switch| switch.0).map(|switch| switch.1.to_owned()));

@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use clap::Command;
 
 /// GNU sort's long options that start like one of ours. Each follows the shortest abbreviation that GNU sort accepts.
-const GNU_OPTIONS: [(&str, &str); 8] = [
+const GNU_OPTIONS: [(&str, &str); 10] = [
     ("--co", "--compress-program"),
     ("--de", "--debug"),
+    ("--g", "--general-numeric-sort"),
     ("--he", "--help"),
     ("--k", "--key"),
     ("--n", "--numeric-sort"),
+    ("--o", "--output"),
     ("--p", "--parallel"),
     ("--st", "--stable"),
     ("--t", "--temporary-directory"),

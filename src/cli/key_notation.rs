@@ -1,7 +1,7 @@
 //! Reads the two notations for a key: GNU sort's, as in `-k2,3nr`, and a column's, as in `--by amount:number:desc`.
 
 use crate::error::{Result, bail, shown};
-use crate::spec::{Filter, Key, KeyEdge, Order};
+use crate::spec::{Column, Filter, Key, KeyEdge, Order, Spec};
 use crate::spec_flags::ORDERS;
 
 /// Whether `text` has only the letters of ordering options, such as `nr`.
@@ -71,6 +71,15 @@ pub(crate) fn parse_named_key(text: &str, global: &str, field_of: impl FnOnce(&s
     }
     key.reverse ^= descending.is_some() != global.contains('r');
     Ok(key)
+}
+
+/// A field by its number, or in a table by its name too.
+pub(super) fn field_named(spec: &mut Spec, name: &str) -> Result<usize> {
+    match (&mut spec.table, name.parse::<u32>()) {
+        (Some(table), _) => Ok(table.field(Column::named(name))),
+        (None, Ok(number @ 1..)) => Ok(number as usize),
+        _ => bail!("'{}' is no field; count from 1, or for names give --csv, --tsv or --jsonl", shown(name)),
+    }
 }
 
 /// Reads `F[.C][OPTS]`, and returns the options too.

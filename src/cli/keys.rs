@@ -4,15 +4,14 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::key_notation::{orders_in, parse_key, parse_named_key};
+use super::groups::GroupFlags;
+use super::key_notation::{field_named, orders_in, parse_key, parse_named_key};
 use super::records::RecordFlags;
 use super::values::ValueFlags;
 use crate::error::{Result, bail, shown};
 use crate::key::Locale;
 use crate::record::read_ranking;
-use crate::spec::{
-    Aggregate, Column, Fold, Format, Key, MOST_AGGREGATES, Order, Partitioner, Preset, Ranking, Spec, Ties,
-};
+use crate::spec::{Column, Fold, Format, Key, Order, Partitioner, Preset, Ranking, Spec, Ties};
 use crate::spec_flags::ORDERS;
 use crate::stage::CutsFile;
 use crate::text::ByteString;
@@ -150,27 +149,6 @@ fn all_cells_key(spec: &mut Spec, global: &str) -> Result<Key> {
     parse_key(&format!("{field},{field}"), global)
 }
 
-/// A field by its number, or in a table by its name too.
-fn field_named(spec: &mut Spec, name: &str) -> Result<usize> {
-    match (&mut spec.table, name.parse::<u32>()) {
-        (Some(table), _) => Ok(table.field(Column::named(name))),
-        (None, Ok(number @ 1..)) => Ok(number as usize),
-        _ => bail!("'{}' is no field; count from 1, or for names give --csv, --tsv or --jsonl", shown(name)),
-    }
-}
-
-/// Reads one item of `--aggregate`: `count`, or `WHAT:FIELD`.
-fn parse_aggregate(spec: &mut Spec, text: &str) -> Result<Aggregate> {
-    use Aggregate::*;
-    let (name, field) = text.split_once(':').unzip();
-    let is_named = |aggregate: Aggregate| name.unwrap_or(text).trim().eq_ignore_ascii_case(aggregate.name());
-    match (field, [Sum, Min, Max, Mean, Distinct].into_iter().find(|of_field| is_named(of_field(1)))) {
-        (None, _) if is_named(Count) => Ok(Count),
-        (Some(field), Some(of_field)) => field_named(spec, field.trim()).map(of_field),
-        _ => bail!("cannot aggregate '{}'; choose from count, sum:F, min:F, max:F, mean:F and distinct:F", shown(text)),
-    }
-}
-
 impl KeyFlags {
     pub(super) fn has_keys(&self) -> bool {
         !(self.key.is_empty() && self.by.is_empty())
@@ -286,9 +264,8 @@ impl KeyFlags {
 /// All that a map needs to know about its output.
 #[derive(clap::Args)]
 pub(super) struct MapOutputFlags {
-    /// Print a row for each group of equal keys: count, sum:F, min:F, max:F, mean:F, distinct:F of field F
-    #[arg(long, value_name = "WHAT,...", value_delimiter = ',', conflicts_with = "unique")]
-    aggregate: Vec<String>,
+    #[command(flatten)]
+    groups: GroupFlags,
     /// Divide the records among N partitions [default: 1, or in a job by the size of the input]
     #[arg(long, value_name = "N", help_heading = "Partitions")]
     pub partitions: Option<u32>,
@@ -310,23 +287,15 @@ impl MapOutputFlags {
         self.cuts.as_ref().map(|path| CutsFile::read(path, self.partitions)).transpose()
     }
 
-    /// `combines` says that there is a combiner. Any [`Self::cuts_file`] is still to be applied.
-    pub(super) fn spec(&self, combines: bool) -> Result<Spec> {
+    /// Any [`Self::cuts_file`] is still to be applied.
+    pub(super) fn spec(&self, has_combiner: bool, has_reducer: bool) -> Result<Spec> {
         let (partitions, keys) = (self.partitions.unwrap_or(1), self.partition_keys.unwrap_or(1));
         let mut spec = Spec { partitions, partitioner: Partitioner::Hash { keys }, ..self.keys.stage_spec()? };
-        if !self.aggregate.is_empty() {
-            let aggregates = self.aggregate.iter().map(|text| parse_aggregate(&mut spec, text));
-            let aggregates = aggregates.collect::<Result<Vec<_>>>()?;
-            if aggregates.len() > MOST_AGGREGATES {
-                bail!("--aggregate takes at least one key, and at most {MOST_AGGREGATES} results");
-            }
-            // A group is one row, so it has no ties to order.
-            (spec.fold, spec.ties) = (Fold::Aggregate(aggregates), Ties::Record);
-            self.keys.values.apply(&mut spec)?;
-        }
+        self.groups.apply(&mut spec, has_reducer)?;
+        self.keys.values.apply(&mut spec)?;
         self.keys.values.check_used(&spec)?;
         spec.validate()?;
-        if !spec.is_aggregated() && !combines {
+        if !spec.is_aggregated() && !has_combiner {
             self.keys.add_other_cells(&mut spec)?;
         }
         if let Some(name) = &self.partition_field {

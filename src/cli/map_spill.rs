@@ -42,7 +42,7 @@ pub struct Flags {
     #[arg(long, value_name = "CMD")]
     combiner: Option<OsString>,
     /// Write the records unsorted, to the file that -o names
-    #[arg(long, conflicts_with_all = ["combiner", "aggregate", "partitions", "cuts", "partition_field", "unique"])]
+    #[arg(long, conflicts_with_all = ["combiner", "aggregate", "per_group", "partitions", "cuts", "partition_field", "unique"])]
     map_only: bool,
     #[command(flatten)]
     compression: CompressionFlags,
@@ -71,7 +71,7 @@ pub fn main(flags: Flags) -> Result<()> {
     if let Some(file) = &flags.task {
         return crate::stage::task::serve(file);
     }
-    let mut spec = flags.shuffle.spec(flags.combiner.is_some())?;
+    let mut spec = flags.shuffle.spec(flags.combiner.is_some(), false)?;
     let cuts = flags.shuffle.cuts_file()?;
     let mut inputs = flags.split.as_ref().map_or_else(|| inputs(flags.inputs), |split| Ok(split.inputs()))?;
     let mut input_format = flags.shuffle.keys.records.input_format(&spec);

@@ -13,6 +13,7 @@ pub mod tasktracker;
 
 mod arguments;
 mod compression;
+mod groups;
 pub(crate) mod key_notation;
 mod keys;
 mod program;
@@ -20,6 +21,7 @@ mod progress;
 mod records;
 mod remedies;
 mod resources;
+mod shards;
 mod signals;
 mod startup;
 mod values;

@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::compression::CompressionFlags;
+use super::groups::row_format_parser;
 use super::resources::{ResourceFlags, parse_fan_in};
 use crate::error::Result;
+use crate::spec::RowFormat;
 use crate::stage::reduce::{self, ReduceTask};
 use crate::stage::{Role, StageCommand};
 
@@ -27,6 +29,9 @@ pub struct Flags {
     /// Pass each partition's records through this bash command
     #[arg(long, value_name = "CMD")]
     reducer: Option<OsString>,
+    /// Write an aggregate's rows in this format [default: as the maps were told, or lines for a reducer]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = row_format_parser())]
+    output_format: Option<RowFormat>,
     /// Go on although a split is missing or doubled
     #[arg(long)]
     partial: bool,
@@ -47,7 +52,13 @@ pub fn main(flags: Flags) -> Result<()> {
     let mut resources = flags.resources.resources(flags.factor);
     let path = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
     let reducer = flags.reducer.map(|script| StageCommand::new(Role::Reducer, &script));
-    let task = ReduceTask { spills: flags.spills, partition: flags.partition, reducer, partial: flags.partial };
+    let task = ReduceTask {
+        spills: flags.spills,
+        partition: flags.partition,
+        reducer,
+        row_format: flags.output_format,
+        partial: flags.partial,
+    };
     flags
         .compression
         .write_output(path, &flags.resources, &mut resources, |resources, sink| reduce::run(&task, resources, sink))

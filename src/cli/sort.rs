@@ -9,9 +9,12 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 
 use super::compression::{CodecName, CompressionFlags};
+use super::groups::GroupFlags;
+use super::key_notation::parse_key;
 use super::keys::KeyFlags;
 use super::records::report_dropped_lines;
 use super::resources::{ResourceFlags, parse_fan_in};
+use super::shards::ShardFlags;
 use crate::counters::Counter;
 use crate::error::{Context, Error, ErrorKind, Result, bail, shown};
 use crate::id::Id;
@@ -30,6 +33,8 @@ use crate::stage::whole::WholeSort;
 #[command(mut_arg("human_numeric_sort", |flag| flag.short('h')), mut_arg("random_sort", |flag| flag.hide(false)))]
 #[command(group = clap::ArgGroup::new("checking").args(["check_aloud", "check_quietly", "check"]).multiple(true))]
 #[command(mut_group("checking", |group| group.conflicts_with_all(["compress", "compress_level"])))]
+#[command(mut_arg("aggregate", |flag| flag.conflicts_with_all(["checking", "merge", "count", "shuffle", "debug"])))]
+#[command(mut_arg("per_group", |flag| flag.conflicts_with_all(["checking", "count", "shuffle"])))]
 #[command(after_help = "Example:\n  mr-sort -S 256M -k1,1 -k2,2n reads.bed.gz -o sorted.bed")]
 pub struct Flags {
     /// The files to read; none, or -, is standard input
@@ -65,6 +70,8 @@ pub struct Flags {
     help: (),
     #[command(flatten)]
     result: ResultFlags,
+    #[command(flatten)]
+    groups: GroupFlags,
     #[command(flatten)]
     keys: KeyFlags,
     /// Take the order of -R from the first 16 bytes of FILE
@@ -104,6 +111,11 @@ struct ResultFlags {
     /// With --shuffle: the same N gives the same permutation
     #[arg(long, value_name = "N", requires = "shuffle")]
     seed: Option<u64>,
+    /// With -u: keep the input's order, as awk '!seen[$0]++' does
+    #[arg(long, requires = "unique", conflicts_with_all = ["checking", "merge", "shuffle", "debug"])]
+    keep_order: bool,
+    #[command(flatten)]
+    shards: ShardFlags,
     #[command(flatten)]
     compression: CompressionFlags,
 }
@@ -134,10 +146,13 @@ pub fn main(mut flags: Flags) -> Result<()> {
         input_size,
         input_format: &input_format,
         only_merges: flags.merge,
-        output_format: if flags.result.count { OutputFormat::Counts } else { OutputFormat::Records },
+        output_format: match flags.result {
+            ResultFlags { count: true, .. } => OutputFormat::Counts,
+            ResultFlags { keep_order: true, .. } => OutputFormat::WithPositions,
+            _ => OutputFormat::Records,
+        },
         second_order,
         limit: flags.result.head.or(flags.result.top),
-        explains: flags.debug,
         kept_spills: flags.keep_spills.as_deref(),
     };
     if flags.only_checks() {
@@ -147,9 +162,14 @@ pub fn main(mut flags: Flags) -> Result<()> {
         bail!("-o was given two different files; give it one");
     }
     let (path, mut reading_time) = (flags.output.first().map(PathBuf::as_path), Duration::ZERO);
-    flags.result.compression.write_output(path, &flags.resources, &mut resources, |resources, sink| {
-        sort.run(resources, sink).map(|time| reading_time = time)
-    })?;
+    if let Some(shards) = flags.result.shards.claim(path, &flags.result.compression, &mut resources)? {
+        let _progress = flags.resources.scratch.progress(&resources, true);
+        reading_time = sort.run(&resources, |result| shards.write(result, &resources))?;
+    } else {
+        flags.result.compression.write_output(path, &flags.resources, &mut resources, |resources, sink| {
+            sort.run(resources, |result| result.write(flags.debug, sink)).map(|time| reading_time = time)
+        })?;
+    }
     report_dropped_lines("mr-sort", &resources.counters);
     if flags.stats { print_stats(&resources, reading_time, start.elapsed()) } else { Ok(()) }
 }
@@ -172,6 +192,7 @@ impl Flags {
 
     fn spec(&self) -> Result<Spec> {
         let mut spec = self.keys.sort_spec()?;
+        self.add_groups(&mut spec)?;
         self.keys.values.check_used(&spec)?;
         // A table or a preset has keys even if none was given, which a shuffle has no use for.
         let is_default = |key: &Key| spec.is_whole_row(key) || (spec.preset.is_some() && !self.keys.has_keys());
@@ -203,15 +224,43 @@ impl Flags {
         Ok(spec)
     }
 
+    fn add_groups(&self, spec: &mut Spec) -> Result<()> {
+        if !self.groups.folds() {
+            return Ok(());
+        }
+        if spec.table.is_some() && !self.keys.has_keys() {
+            bail!("groups need a key in a table; give --by NAME");
+        } else if spec.keys.is_empty() {
+            spec.keys.push(parse_key("1", if spec.ties == Ties::ReversedRecord { "r" } else { "" })?);
+        }
+        // The blanks before a word are no part of what it is grouped by.
+        if spec.separator.is_none() && spec.table.is_none() && self.groups.aggregates() {
+            let later_words = spec.keys.iter_mut().filter(|key| key.start.byte == 1 && key.end.is_some());
+            later_words.for_each(|key| key.start.skip_blanks = true);
+        }
+        self.groups.apply(spec, false)?;
+        self.keys.values.apply(spec)?;
+        spec.validate()
+    }
+
     /// The order to sort in, and any that the result is then put in.
     fn orders(&self, mut spec: Spec) -> Result<(Spec, Option<Spec>)> {
         let plain = Spec { framing: spec.output_framing(), ..Spec::plain() };
+        let preset = spec.preset;
+        if let Some((preset, header)) =
+            preset.zip(spec.header.as_mut()).filter(|_| self.result.shuffle || self.result.keep_order)
+        {
+            *header = preset_header::stating_order(preset, header, false);
+        }
+        if self.result.keep_order {
+            // Only a record that has a key has its position too.
+            if spec.keys.is_empty() {
+                (spec.keys, spec.ties) = (vec![parse_key("1", "")?], Ties::InputOrder);
+            }
+            return Ok((spec, Some(plain)));
+        }
         if self.result.shuffle {
             let ties = Ties::Shuffled(self.result.seed.unwrap_or(Id::random().0));
-            let preset = spec.preset;
-            if let Some((preset, header)) = preset.zip(spec.header.as_mut()) {
-                *header = preset_header::stating_order(preset, header, false);
-            }
             return match spec.fold {
                 Fold::Unique => Ok((spec, Some(Spec { ties, preset, ..plain }))),
                 _ if spec.keys.is_empty() && spec.ties == Ties::Record => Ok((Spec { ties, ..spec }, None)),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use crate::error::{Result, bail};
 use crate::key::Locale;
-use crate::spec::{DecimalMark, Notation, Order, Spec};
+use crate::spec::{Aggregate, DecimalMark, Notation, Order, Spec};
 use crate::text::{ByteString, is_default};
 use crate::value::DateFormat;
 
@@ -51,7 +51,8 @@ impl ValueFlags {
 
     /// Fails if a flag would be ignored, since the order would then not be what it asks for.
     pub(super) fn check_used(&self, spec: &Spec) -> Result<()> {
-        let reads_dates = spec.keys.iter().any(|key| spec.parses(key) && key.order != Order::Numeric);
+        let reads_dates = spec.keys.iter().any(|key| spec.parses(key) && key.order != Order::Numeric)
+            || spec.aggregates().iter().any(|aggregate| matches!(aggregate, Aggregate::Min(_) | Aggregate::Max(_)));
         if self.date_format.is_some() && !reads_dates {
             bail!("--date-format applies to no key; write --by NAME:date, or give -k the letter D");
         }

@@ -1,15 +1,15 @@
 //! Parses each record once, into an entry.
 
 use super::FieldsSeen;
-use crate::aggregate::Aggregator;
-use crate::entry::{Batch, Entry, Layout, Remainder};
+use crate::aggregate::{Aggregator, EntryMaker};
+use crate::entry::{Batch, Entry, Layout, Position, Remainder, put_length};
 use crate::error::{Error, Location, Remedy, Result, bail, excerpt, shown};
 use crate::field::Parser;
 use crate::key::{KeyWriter, elided_digits, is_unlisted, numeric, text};
 use crate::memory::{Buffer, Padded, multiversion, unshared};
 use crate::partition::{hadoop_hash, hash_partition};
-use crate::spec::{Aggregate, Framing, Key, LineKind, Partitioner, Spec, Ties};
-use crate::value::{Number, ValueReader};
+use crate::spec::{Key, LineKind, Partitioner, Spec, Ties};
+use crate::value::Number;
 
 /// Lengths are stored in 32 bits, and a block holds a little more than its last entry.
 const LONGEST_ENTRY: usize = u32::MAX as usize - (16 << 20);
@@ -19,24 +19,21 @@ const WHOLE_RECORDS: u8 = 0;
 const PLAIN_FIELDS: u8 = 1;
 const ANYTHING: u8 = 2;
 
-/// Where a record stands in the input, which orders ties under `-s` and `-u`.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Position {
-    /// The source tag, which tells one input or split from another.
-    pub tag: u32,
-    /// The offset is in bytes, since a thread knows that of its chunk without counting the records before it.
-    pub offset: u64,
-    /// The record's number from 0. It is counted only for `--shuffle`.
-    pub record: u64,
+/// Where in the output the keys that are hashed end, and where those that make a group do.
+struct KeyEnds<'r> {
+    hashed: usize,
+    grouping: usize,
+    /// What the keys leave of the record to be stored.
+    remainder: Padded<'r>,
 }
 
 pub(crate) struct Encoder<'a> {
     spec: &'a Spec,
     layout: Layout,
+    group_keys: usize,
     parser: Parser<'a>,
     keys: KeyWriter<'a>,
-    /// Reads the fields that are aggregated.
-    values: ValueReader<'a>,
+    aggregates: Option<EntryMaker<'a>>,
     ends: Vec<usize>,
     spare: Buffer,
     /// How many records it has read, including empty rows.
@@ -50,17 +47,32 @@ pub(crate) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(spec: &'a Spec, layout: Layout) -> Result<Self> {
-        let (parser, keys, values) = (Parser::new(spec), KeyWriter::new(spec)?, ValueReader::new(spec, None));
+        let (parser, keys, aggregates) =
+            (Parser::new(spec), KeyWriter::new(spec)?, Aggregator::of(spec).map(EntryMaker::new));
         // A record that lacks its coordinates is refused anyway, and a file may have nothing but a trailer.
         let has_key_fields = spec.has_coordinate_keys() && !spec.is_aggregated();
         let (spare, (ends, starts)) = (unshared::buffer(), Default::default());
-        Ok(Self { spec, layout, parser, keys, values, ends, spare, records: 0, empty_rows: 0, starts, has_key_fields })
+        Ok(Self {
+            spec,
+            layout,
+            group_keys: spec.group_key_count(),
+            parser,
+            keys,
+            aggregates,
+            ends,
+            spare,
+            records: 0,
+            empty_rows: 0,
+            starts,
+            has_key_fields,
+        })
     }
 
     pub(crate) fn fields_seen(&self) -> FieldsSeen {
         let present =
             self.parser.cells.as_ref().map_or(u64::from(self.has_key_fields).wrapping_neg(), |cells| cells.seen);
-        let clues = self.keys.values.clues().zip(self.values.clues()).map(|(of_keys, of_values)| of_keys | of_values);
+        let mut of_aggregates = self.aggregates.iter().flat_map(EntryMaker::clues);
+        let clues = self.keys.values.clues().map(|of_keys| of_keys | of_aggregates.next().unwrap_or_default());
         // In format version 1, the keys follow the locale's decimal mark and the aggregates do not.
         FieldsSeen::new(present, clues.filter(|_| self.spec.notation.is_some() || self.spec.locale.is_none()))
     }
@@ -71,13 +83,9 @@ impl<'a> Encoder<'a> {
         self.spec.framing.find_ends(records, batch.size() / 2, &mut ends);
         self.starts.clear();
         let (spec, listed) = (self.spec, &ends[..]);
-        match (Aggregator::of(spec), spec.has_plain_keys()) {
-            (Some(aggregator), true) => {
-                multiversion!(self.encode_states::<PLAIN_FIELDS>(aggregator, records, listed, batch))
-            }
-            (Some(aggregator), false) => {
-                multiversion!(self.encode_states::<ANYTHING>(aggregator, records, listed, batch))
-            }
+        match (&self.aggregates, spec.has_plain_keys()) {
+            (Some(_), true) => multiversion!(self.encode_aggregated::<PLAIN_FIELDS>(records, listed, first, batch)),
+            (Some(_), false) => multiversion!(self.encode_aggregated::<ANYTHING>(records, listed, first, batch)),
             (None, true) if spec.keys.is_empty() => {
                 multiversion!(self.encode_all::<WHOLE_RECORDS>(records, listed, first, batch))
             }
@@ -95,6 +103,7 @@ impl<'a> Encoder<'a> {
         self.ends = ends;
         self.spare.reset(64 << 10);
         self.keys.shrink();
+        self.aggregates.iter_mut().for_each(EntryMaker::shrink);
         Ok(start)
     }
 
@@ -112,13 +121,14 @@ impl<'a> Encoder<'a> {
             let (record, out) = (records.slice(at..end - 1), &mut batch.bytes);
             let kind = if KIND == WHOLE_RECORDS { LineKind::Record } else { self.scan::<KIND>(record, at)? };
             let start = out.len();
-            let (remainder, hashed_end) = match kind {
+            let whole = |end| KeyEnds { remainder: record, hashed: end, grouping: end };
+            let KeyEnds { remainder, hashed: hashed_end, grouping } = match kind {
                 LineKind::Empty => continue,
-                LineKind::Record if KIND == WHOLE_RECORDS => (record, start),
+                LineKind::Record if KIND == WHOLE_RECORDS => whole(start),
                 LineKind::Record => self.encode_group::<KIND>(record, at, out)?,
-                _ => (record, self.encode_place_of(kind, out)),
+                _ => whole(self.encode_place_of(kind, out)),
             };
-            let group_prefix_len = out.len() - start;
+            let mut group_prefix_len = out.len() - start;
             // Only records are shuffled.
             let is_exempt = kind != LineKind::Record && matches!(self.spec.ties, Ties::Shuffled(_));
             match if is_exempt { Ties::InputOrder } else { self.spec.ties } {
@@ -139,11 +149,20 @@ impl<'a> Encoder<'a> {
             if KIND != WHOLE_RECORDS {
                 self.partition(record, at, &mut out[start..], hashed_end - start)?;
             }
+            // A record without a key is no duplicate of any other, so its position is in its group prefix too.
+            if keeps_keyless && (kind != LineKind::Record || self.parser.lacks_a_key(record)) {
+                let tail = start + group_prefix_len..out.len();
+                group_prefix_len += tail.len();
+                out.append_within(tail.start, tail.len());
+            }
             let key_len = out.len() - start;
-            // A record without a key is no duplicate of any other, so its position becomes part of its group prefix.
-            let is_own_group = keeps_keyless && (kind != LineKind::Record || self.parser.lacks_a_key(record));
-            let group_prefix_len = if is_own_group { key_len } else { group_prefix_len };
-            let payload = if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY };
+            let mut payload = if self.layout.remainder == Remainder::Payload { remainder } else { Padded::EMPTY };
+            if KIND != WHOLE_RECORDS && self.layout.stores_group_len {
+                self.spare.clear();
+                put_length(if kind == LineKind::Record { grouping - start } else { key_len }, &mut self.spare);
+                self.spare.append(payload);
+                payload = self.spare.padded();
+            }
             Entry::pack_trailer(group_prefix_len, payload, out);
             batch.add_slot(start, key_len, 0);
         }
@@ -196,13 +215,12 @@ impl<'a> Encoder<'a> {
         append_tail(record, is_reversed, out);
     }
 
-    /// Makes an entry with the state of each record, and one for each of its values that is to be counted.
     #[inline(always)]
-    fn encode_states<const KIND: u8>(
+    fn encode_aggregated<const KIND: u8>(
         &mut self,
-        aggregator: Aggregator,
         records: Padded,
         ends: &[usize],
+        first: Position,
         batch: &mut Batch,
     ) -> Result<()> {
         let mut next_start = 0;
@@ -214,40 +232,11 @@ impl<'a> Encoder<'a> {
                 self.empty_rows += u64::from(kind != LineKind::Empty);
                 continue;
             }
-            let hashed_end = self.encode_group::<KIND>(record, at, &mut batch.bytes)?.1;
+            let hashed_end = self.encode_group::<KIND>(record, at, &mut batch.bytes)?.hashed;
             self.partition(record, at, &mut batch.bytes[start..], hashed_end - start)?;
-            let group_prefix_len = batch.bytes.len() - start;
-
-            let (parser, values, state) = (&self.parser, &mut self.values, &mut self.spare);
-            state.clear();
-            aggregator.start(
-                #[inline(always)]
-                |field| {
-                    let value = parser.value(field, record);
-                    let refuse = |reason| bad_record(at, parser.bad_value(field, value.text, record, reason));
-                    values.decimal(field, value).map_err(refuse)
-                },
-                state,
-            )?;
-            for (index, key) in self.spec.keys.iter().enumerate().filter(|_| aggregator.has_label) {
-                state.put(*b"\t", (index > 0).into());
-                let label = parser.key_text(key, record);
-                let may_span_lines = parser.cells.is_some() || self.spec.framing == Framing::Fastq;
-                if may_span_lines { text::put_on_one_line(label.bytes(), state) } else { state.append(label) }
-            }
-            Entry::pack_trailer(group_prefix_len, state.padded(), &mut batch.bytes);
-            batch.add_slot(start, group_prefix_len, 0);
-
-            for (column, aggregate) in aggregator.aggregates.iter().enumerate() {
-                if let &Aggregate::Distinct(field) = aggregate
-                    && let value @ [_, ..] = parser.value(field, record).text.bytes()
-                {
-                    batch.add_slot(batch.bytes.len(), group_prefix_len + 1 + value.len(), 0);
-                    batch.bytes.append_within(start, group_prefix_len);
-                    batch.bytes.push(column as u8);
-                    batch.bytes.extend(value);
-                    Entry::pack_trailer(group_prefix_len, Padded::EMPTY, &mut batch.bytes);
-                }
+            let position = Position { offset: first.offset + at as u64, ..first };
+            if let Some(aggregates) = &mut self.aggregates {
+                aggregates.add(&self.parser, record, position, start, batch).map_err(|error| bad_record(at, error))?;
             }
         }
         Ok(())
@@ -279,20 +268,19 @@ impl<'a> Encoder<'a> {
         out.len()
     }
 
-    /// Appends room for the partition, then the keys. Returns what they leave of the record to be stored, and where in
-    /// `out` the keys that are hashed end.
+    /// Appends room for the partition, then the keys.
     #[inline(always)]
     fn encode_group<'r, const KIND: u8>(
         &mut self,
         record: Padded<'r>,
         at: usize,
         out: &mut Buffer,
-    ) -> Result<(Padded<'r>, usize)> {
+    ) -> Result<KeyEnds<'r>> {
         let hashed_keys = if let Partitioner::Hash { keys } = self.spec.partitioner { keys } else { 0 };
         if self.layout.partition_len > 0 {
             out.put([0; 4], self.layout.partition_len);
         }
-        let (mut hashed_end, mut key_end) = (out.len(), 0);
+        let (mut hashed, mut grouping, mut key_end) = (out.len(), out.len(), 0);
         for (index, key) in self.spec.keys.iter().enumerate() {
             if KIND == PLAIN_FIELDS {
                 let range = self.parser.fields.locate(key, record);
@@ -307,11 +295,11 @@ impl<'a> Encoder<'a> {
             {
                 return Err(bad_record(at, unlisted(key, field.text)));
             }
-            if index < hashed_keys {
-                hashed_end = out.len();
-            }
+            hashed = if index < hashed_keys { out.len() } else { hashed };
+            grouping = if index < self.group_keys { out.len() } else { grouping };
         }
-        Ok((if self.layout.leading_text_mask.is_some() { record.skip(key_end) } else { record }, hashed_end))
+        let remainder = if self.layout.leading_text_mask.is_some() { record.skip(key_end) } else { record };
+        Ok(KeyEnds { remainder, hashed, grouping })
     }
 
     /// Fills in the partition at the start of `key`.

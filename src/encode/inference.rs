@@ -78,7 +78,7 @@ impl Inference<'_> {
             let keys = keys.map(|key| (key.start.field, key.order, Expected::of(key), self.parser.key(key, record)));
             let sums = summed
                 .iter()
-                .map(|&field| (field, Order::Numeric, Expected::Whole, Some(self.parser.value(field, record))));
+                .map(|&field| (field, Order::Value, Expected::Whole, Some(self.parser.value(field, record))));
             for (field, order, expected, text) in keys.chain(sums) {
                 let Some(text) = text.map(|found| KeyText { text: trimmed(found.text), ..found }) else { continue };
                 if !self.values.notation.is_missing(text.text.bytes()) {

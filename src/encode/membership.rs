@@ -1,8 +1,8 @@
 //! Checks that a stored entry is in the partition that the encoder would choose, for verifying spills.
 
-use super::{Encoder, Position};
+use super::Encoder;
 use crate::aggregate::Aggregator;
-use crate::entry::{Batch, Entry, Layout};
+use crate::entry::{Batch, Entry, Layout, Position};
 use crate::key::text;
 use crate::memory::Buffer;
 use crate::partition::{cuts, hash_partition};
@@ -55,7 +55,7 @@ impl<'a> LeadingKeys<'a> {
 
     /// Returns a function, for one thread, that finds where these keys end in an entry, if that is possible.
     pub(crate) fn measurer(&self) -> impl FnMut(Entry) -> Option<usize> + Send {
-        let mut reencoder = Reencoder::new(&self.shortened);
+        let (mut reencoder, aggregator) = (Reencoder::new(&self.shortened), Aggregator::of(self.spec));
         let is_verbatim = !self.spec.has_format() && self.shortened.keys.iter().all(|key| key.is_verbatim());
         move |entry| {
             let (group, start) = (&entry.key.bytes()[..entry.group_prefix_len], self.layout.partition_len);
@@ -68,7 +68,7 @@ impl<'a> LeadingKeys<'a> {
                 });
             }
             let end_of = |encoded: &[u8]| group.get(start..)?.starts_with(encoded).then_some(start + encoded.len());
-            if let Some(aggregator) = Aggregator::of(self.spec) {
+            if let Some(aggregator) = &aggregator {
                 return end_of(cuts::encode(self.spec, self.count(), &row(aggregator, entry)?).ok()?.bytes());
             }
             let new = reencoder.encode(self.layout, entry)?;
@@ -79,14 +79,21 @@ impl<'a> LeadingKeys<'a> {
     /// Returns a checker for one thread.
     pub(crate) fn membership(&self) -> Membership<'_> {
         let (measure, reencoder) = (Box::new(self.measurer()), Reencoder::new(self.spec));
-        Membership { spec: self.spec, layout: self.layout, measure, reencoder, deciding_len: None }
+        Membership {
+            spec: self.spec,
+            layout: self.layout,
+            aggregator: Aggregator::of(self.spec),
+            measure,
+            reencoder,
+            deciding_len: None,
+        }
     }
 }
 
 /// The row of a group's state, escaped as the line of a split point is. The entry of a distinct value has no row.
-fn row(aggregator: Aggregator, entry: Entry) -> Option<Vec<u8>> {
+fn row(aggregator: &Aggregator, entry: Entry) -> Option<Vec<u8>> {
     let mut line = Buffer::default();
-    (entry.key.len() == entry.group_prefix_len).then(|| aggregator.describe(entry, &mut line).ok())??;
+    aggregator.shows_keys(entry).then(|| aggregator.describe(entry, &mut line).ok())??;
     Some(line.split(|&byte| byte == b'\\').collect::<Vec<_>>().join(&b"\\\\"[..]))
 }
 
@@ -96,6 +103,7 @@ type Measure<'a> = Box<dyn FnMut(Entry) -> Option<usize> + 'a>;
 pub(crate) struct Membership<'a> {
     spec: &'a Spec,
     layout: Layout,
+    aggregator: Option<Aggregator<'a>>,
     measure: Measure<'a>,
     reencoder: Reencoder<'a>,
     /// How many bytes of the last key decided its partition. A key that shares them needs no check.
@@ -117,7 +125,7 @@ impl Membership<'_> {
         if entry.group_prefix_len < start || self.layout.partition(key) != partition {
             return false;
         }
-        let aggregator = Aggregator::of(self.spec);
+        let aggregator = self.aggregator.as_ref();
         self.deciding_len = aggregator.map(|_| entry.group_prefix_len);
         match &self.spec.partitioner {
             _ if self.reencoder.encoder.is_none() => true,
@@ -146,7 +154,7 @@ impl Membership<'_> {
     }
 
     /// The value of `field` for an aggregate's state, which has no record. It is known only if it is the first key.
-    fn field_of_state(&self, aggregator: Aggregator, entry: Entry, field: usize) -> Option<u32> {
+    fn field_of_state(&self, aggregator: &Aggregator, entry: Entry, field: usize) -> Option<u32> {
         self.spec.keys.first()?.whole_field().filter(|&first| first == field)?;
         let row = row(aggregator, entry)?;
         Number::parse_index(Buffer::from(row.split(|&byte| byte == b'\t').next()?.trim_ascii()).padded())

@@ -1,6 +1,7 @@
 //! Where in an entry its record is kept, so that the record can be rendered again. No byte of it is stored twice.
 
 use super::Entry;
+use super::packed::take_length;
 use crate::key::{elided_digits, text};
 use crate::memory::{Buffer, Padded};
 use crate::spec::{Fold, Order, Spec, Ties};
@@ -20,6 +21,8 @@ pub(crate) struct Layout {
     /// A table's separator and the usual one. The tie-break swaps them, so that ties go as they would in a usual file.
     pub swapped: Option<[u8; 2]>,
     folds_groups: bool,
+    /// Whether a group is only the first keys. A payload then starts with their length.
+    pub stores_group_len: bool,
     has_tag: bool,
     pub terminator: u8,
 }
@@ -45,12 +48,14 @@ impl Layout {
             Ties::ReversedRecord => Remainder::ReversedTail,
             Ties::InputOrder | Ties::Shuffled(_) => Remainder::Payload,
         };
+        let stores_group_len = matches!(spec.fold, Fold::PerGroup { .. });
         let elided_digits_mask = match &spec.keys[..] {
             [key]
                 if key.order == Order::Numeric
                     && key.starts_record()
                     && spec.has_plain_keys()
-                    && remainder != Remainder::Payload =>
+                    && remainder != Remainder::Payload
+                    && !stores_group_len =>
             {
                 Some(text::flip(key.reverse))
             }
@@ -66,6 +71,7 @@ impl Layout {
             elided_digits_mask,
             remainder,
             folds_groups: spec.fold != Fold::None && !spec.keys.is_empty(),
+            stores_group_len,
             has_tag: spec.ties == Ties::InputOrder && !spec.is_aggregated(),
             terminator: spec.framing.terminator(),
         }
@@ -87,9 +93,17 @@ impl Layout {
         Some(digits.iter().take(len.into()).fold(0, |tag, &byte| tag << 8 | u32::from(byte)))
     }
 
+    /// The offset of the entry's record in its input, if ties are in input order.
+    #[inline(always)]
+    pub(crate) fn input_offset(self, entry: Entry) -> u64 {
+        let tail = &entry.key.bytes()[entry.group_prefix_len..];
+        let digits = tail.first().and_then(|&tag_len| tail.get(usize::from(tag_len) + 2..)).unwrap_or_default();
+        digits.iter().fold(0, |offset, &byte| offset << 8 | u64::from(byte))
+    }
+
     /// Whether equal keys mean equal records, so that one entry can stand for many.
     pub(crate) fn counts_copies(self) -> bool {
-        self.remainder != Remainder::Payload
+        self.remainder != Remainder::Payload && !self.stores_group_len
     }
 
     /// How many more times than once the entry's record occurs.
@@ -113,7 +127,21 @@ impl Layout {
     /// How much of its key an entry shares with those that it must stay with.
     #[inline(always)]
     pub(crate) fn group_len(self, entry: Entry) -> usize {
-        if self.folds_groups { entry.group_prefix_len } else { entry.key.len() }
+        match self.folds_groups {
+            true if self.stores_group_len => take_length(entry.payload, &mut 0).min(entry.key.len()),
+            true => entry.group_prefix_len,
+            false => entry.key.len(),
+        }
+    }
+
+    /// The part of the payload that has the record.
+    #[inline(always)]
+    fn stored_record(self, entry: Entry<'_>) -> Padded<'_> {
+        let mut start = 0;
+        if self.stores_group_len {
+            take_length(entry.payload, &mut start);
+        }
+        entry.payload.skip(start.min(entry.payload.len()))
     }
 
     pub(crate) fn partition_len(self) -> usize {
@@ -151,7 +179,7 @@ impl Layout {
         match self.remainder {
             Remainder::Tail => out.append(self.tail(entry)),
             Remainder::ReversedTail => text::decode(self.tail(entry), text::flip(true), out),
-            Remainder::Payload => out.append(entry.payload),
+            Remainder::Payload => out.append(self.stored_record(entry)),
         }
         if let Some(pair) = self.swapped.filter(|_| self.remainder != Remainder::Payload) {
             text::swap(&mut out[start..], pair);
@@ -186,7 +214,7 @@ impl Layout {
             + match self.remainder {
                 Remainder::Tail => self.tail(entry).len() + 1,
                 Remainder::ReversedTail => self.tail(entry).len(),
-                Remainder::Payload => entry.payload.len() + 1,
+                Remainder::Payload => self.stored_record(entry).len() + 1,
             }
     }
 

@@ -45,6 +45,9 @@ pub(crate) enum Remedy {
     // Keys and partitions.
     AddKey(String),
     PartitionByFewerKeys,
+    GroupByFewerKeys,
+    WriteCsv,
+    GiveFormatToMaps,
     LeaveOutPartitions,
     RaisePartitions,
     UseGlibc,

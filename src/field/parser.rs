@@ -79,6 +79,13 @@ impl<'a> Parser<'a> {
         self.cells.is_some() && self.spec.keys.iter().any(lacks)
     }
 
+    /// A table's cell as it is, or any other field without the blanks around it. Only a JSON field can be missing.
+    #[inline(always)]
+    pub(crate) fn cell<'r>(&'r self, field: usize, record: Padded<'r>) -> Option<KeyText<'r>> {
+        let Some(cells) = &self.cells else { return Some(self.value(field, record)) };
+        Some(KeyText { text: cells.get(field, record)?, is_literal: cells.is_literal(field) })
+    }
+
     /// A field without the blanks around it.
     #[inline(always)]
     pub(crate) fn value<'r>(&'r self, field: usize, record: Padded<'r>) -> KeyText<'r> {

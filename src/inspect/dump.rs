@@ -64,7 +64,7 @@ impl Dump {
         OrderedOutput { threads, backlog: threads * JOB_SIZE as usize }.write(
             JOB_SIZE as usize,
             next_job,
-            || Printer { spill, rendering, style, bounds, out: Buffer::default() },
+            || Printer { spill, rendering: rendering.clone(), style, bounds, out: Buffer::default() },
             |printer, blocks, drain| {
                 printer.print(blocks, limit - printed.get(), drain).map(|count| _ = printed.add(count))
             },

@@ -15,7 +15,7 @@ pub(super) enum KeyEnd {
     Last,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Rendering<'a> {
     pub spec: &'a Spec,
     pub layout: Layout,
@@ -36,7 +36,7 @@ impl<'a> Rendering<'a> {
     /// Appends the entry's record, or its row under an aggregate, with a terminator.
     #[inline(always)]
     pub(super) fn render(&self, entry: Entry, out: &mut Buffer) -> Result<()> {
-        match self.aggregator {
+        match &self.aggregator {
             Some(aggregator) => return aggregator.describe(entry, out),
             None => self.layout.render(entry, out),
         }
@@ -52,7 +52,7 @@ impl<'a> Rendering<'a> {
 
     /// Whether the entry can be rendered to show its keys. The entry of an aggregate's distinct value cannot.
     fn has_key_text(&self, entry: Entry) -> bool {
-        self.aggregator.is_none() || entry.key.len() == entry.group_prefix_len
+        self.aggregator.as_ref().is_none_or(|aggregator| aggregator.shows_keys(entry))
     }
 
     /// The first `count` keys, escaped and perhaps shortened, in the form that `find` takes.

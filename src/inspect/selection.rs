@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::encode::{Encoder, Position};
-use crate::entry::{Batch, Entry, Layout};
+use crate::encode::Encoder;
+use crate::entry::{Batch, Entry, Layout, Position};
 use crate::error::{Remedy, Result, bail};
 use crate::memory::Buffer;
 use crate::partition::{cuts, hash_partition};

@@ -210,7 +210,10 @@ impl Assessor<'_, '_> {
         }
         let bound = |block: &ValidBlock, end| Bound {
             partition: block.partition,
-            key: self.rendering.and_then(|rendering| rendering.key_at(end, self.damaged.reader(block.extent.clone()))),
+            key: self
+                .rendering
+                .as_ref()
+                .and_then(|rendering| rendering.key_at(end, self.damaged.reader(block.extent.clone()))),
         };
         let from = self.last.as_ref().map(|last| bound(last, KeyEnd::Last));
         let to = next.map(|next| bound(next, KeyEnd::First));

@@ -159,6 +159,6 @@ impl Replay<'_> {
 fn print_spills(dir: PathBuf, sink: &mut dyn ByteSink) -> Result<()> {
     let budget = Budget::new(None, None);
     let scratch = scratch::Scratch::new(Vec::new(), budget.threads);
-    let task = ReduceTask { spills: vec![dir], partition: None, reducer: None, partial: true };
+    let task = ReduceTask { spills: vec![dir], partition: None, reducer: None, row_format: None, partial: true };
     reduce::run(&task, &Resources { budget, scratch, counters: Default::default() }, sink)
 }

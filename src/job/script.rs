@@ -189,7 +189,8 @@ impl Script<'_> {
     }
 
     fn reduces(&mut self) {
-        let flags = flag("reducer", &self.job_spec.reducer) + &self.resources();
+        let flags =
+            flag("reducer", &self.job_spec.reducer) + &spec_flags::row_format(&self.job_spec.spec) + &self.resources();
         for partition in 0..if self.job_spec.map_only { 0 } else { self.job_spec.spec.partitions } {
             let (task, part) = (TaskId::Reduce(partition), self.part(partition));
             let program = stage_program(task);

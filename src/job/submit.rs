@@ -9,6 +9,7 @@ use super::{
     Change, History, Ignored, JobDir, JobLock, Notice, Notify, RuntimeConfig, Settings, StateDir, commit, control,
     files, mentions,
 };
+use crate::aggregate::name_columns;
 use crate::cluster::{JobFile, PlannedSplit, SplitPlan};
 use crate::encode::infer_notation;
 use crate::error::{Remedy, Result, bail, shown};
@@ -50,6 +51,7 @@ impl Request {
         let header = inputs.header(&whole.splits, &job_spec.input_format)?;
         let JobSpec { spec, input_format, mapper, .. } = &mut job_spec;
         input_format.adopt(header, spec, mapper.is_some())?;
+        name_columns(spec, input_format.names_of_records(mapper.is_some()))?;
         infer_notation(spec, input_format, mapper.is_some(), |inference| {
             inputs.show_first_records(&whole.splits, input_format, inference)
         })?;

@@ -21,3 +21,8 @@ pub(super) fn encode(Instant { seconds, nanoseconds }: Instant, flip: u8, out: &
     put((TIME_BIAS + 2 * second + u32::from(nanoseconds > 0)) << 8, 3);
     put(nanoseconds, if nanoseconds > 0 { 4 } else { 0 });
 }
+
+/// The length of the instant that `bytes` start with.
+pub(super) fn encoded_len(bytes: &[u8], flip: u8) -> Option<usize> {
+    Some(if *bytes.get(3)? == flip { 4 } else { 6 + 4 * usize::from((bytes.get(5)? ^ flip) % 2) })
+}

@@ -26,4 +26,4 @@ mod writer;
 pub(crate) use explain::explain;
 pub(crate) use lenient::is_unlisted;
 pub(crate) use locale::Locale;
-pub(crate) use writer::KeyWriter;
+pub(crate) use writer::{KeyWriter, keeps_text, take_text};

@@ -4,6 +4,7 @@ use super::text::invert;
 use crate::field::past_blanks;
 use crate::memory::{Buffer, Padded};
 use crate::value::Number;
+use crate::value::decimal::Decimal;
 use crate::value::digits::{count_digits, digits_end, value_of_sixteen};
 
 const UNITS: &[u8] = b"KMGTPEZYRQ";
@@ -168,6 +169,59 @@ pub(crate) fn encode_integer(text: Padded, flip: u8, out: &mut Buffer) -> bool {
         number.encode(flip, out);
     }
     is_integer
+}
+
+/// A finite number as [`encode`] wrote it.
+pub(crate) struct EncodedNumber<'a> {
+    is_negative: bool,
+    /// What the bytes of `long` and `pairs` are XORed with.
+    flip: u8,
+    /// The whole part is in one of these two.
+    short: u64,
+    long: &'a [u8],
+    pairs: &'a [u8],
+}
+
+impl<'a> EncodedNumber<'a> {
+    /// Takes it from the front of `bytes`, unless they are malformed.
+    #[inline(always)]
+    pub(crate) fn take(bytes: &mut &'a [u8], flip: u8) -> Option<Self> {
+        let first = *bytes.split_off_first()? ^ flip;
+        let (is_negative, sign) = (first < ZERO, u8::from(first < ZERO).wrapping_neg());
+        let flip = flip ^ sign;
+        let integer = |bytes: &[u8]| bytes.iter().fold(0u64, |value, byte| value << 8 | u64::from(byte ^ flip));
+        let (doubled, long) = match first ^ sign {
+            LONG_INTEGER => {
+                let len = integer(bytes.split_off(..4)?) as usize;
+                let digits = bytes.split_off(..len)?;
+                (integer(bytes.split_off(..1)?), digits)
+            }
+            first => (integer(bytes.split_off(..usize::from(first - ZERO))?), &[][..]),
+        };
+        let len =
+            if doubled % 2 == 1 { 1 + bytes.iter().position(|pair| (pair ^ flip).is_multiple_of(2))? } else { 0 };
+        Some(Self { is_negative, flip, short: doubled / 2, long, pairs: bytes.split_off(..len)? })
+    }
+
+    /// Its value, with as many `places` as it was written with.
+    #[inline(always)]
+    pub(crate) fn decimal(&self, places: u32) -> Decimal {
+        let fraction = (0..places as usize).map(|place| {
+            let pair = self.pairs.get(place / 2).map_or(0, |pair| (pair ^ self.flip) / 2);
+            if place % 2 == 0 { pair / 10 } else { pair % 10 }
+        });
+        let digits = self.long.iter().map(|digit| (digit ^ self.flip) & 0xF).chain(fraction);
+        Decimal::of_digits(self.is_negative, self.short, digits, places)
+    }
+}
+
+/// The length of the number, or the infinity, that `bytes` start with.
+pub(super) fn encoded_len(bytes: &[u8], flip: u8) -> Option<usize> {
+    let mut rest = bytes;
+    match bytes.first()? {
+        0x01 | 0xFE => Some(1),
+        _ => EncodedNumber::take(&mut rest, flip).map(|_| bytes.len() - rest.len()),
+    }
 }
 
 /// Infinity is one byte, below or above the first byte of every finite number.

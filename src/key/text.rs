@@ -34,6 +34,14 @@ pub(crate) fn decode(encoded: Padded, flip: u8, out: &mut Buffer) {
     }
 }
 
+/// Decodes the text that `encoded` starts with, and returns what follows it.
+#[inline(always)]
+pub(crate) fn take<'a>(encoded: Padded<'a>, flip: u8, out: &mut Buffer) -> Option<Padded<'a>> {
+    let len = memchr::memchr(END ^ flip, encoded.bytes())? + 1;
+    decode(encoded.slice(0..len), flip, out);
+    Some(encoded.skip(len))
+}
+
 /// Appends the bytes from `at`, XORed with `flip`, up to the first that is `END` or `ESCAPE` when XORed with `view`.
 /// Returns where it stopped.
 #[inline(always)]

@@ -237,6 +237,26 @@ impl<'a> KeyWriter<'a> {
     }
 }
 
+/// Whether [`take_text`] can get a key's text back from its encoding.
+pub(crate) fn keeps_text(spec: &Spec, key: &Key) -> bool {
+    let is_whole = matches!(key.order, Order::Text | Order::Value) && !key.fold_case && key.filter.is_none();
+    is_whole && spec.locale.is_none() && !spec.is_json() && !spec.is_whole_row(key)
+}
+
+/// Takes a key from the front of `encoded`, and appends its text. Returns `None` if the bytes are malformed.
+#[inline(always)]
+pub(crate) fn take_text(key: &Key, encoded: &mut Padded, out: &mut Buffer) -> Option<()> {
+    let (flip, bytes) = (text::flip(key.reverse), encoded.bytes());
+    let start = match bytes.first()? ^ flip {
+        _ if key.order != Order::Value => 0,
+        NUMBER => 1 + numeric::encoded_len(&bytes[1..], flip)?,
+        DATE => 1 + instant::encoded_len(&bytes[1..], flip)?,
+        class => usize::from(class <= TEXT),
+    };
+    *encoded = text::take(encoded.skip(start.min(bytes.len())), flip, out)?;
+    Some(())
+}
+
 fn is_infinity(word: &[u8]) -> bool {
     word.eq_ignore_ascii_case(b"inf") || word.eq_ignore_ascii_case(b"infinity")
 }

@@ -112,6 +112,11 @@ impl InputFormat {
         !has_mapper || !self.names.is_empty() || self.options.preset.is_some()
     }
 
+    /// The names of the records' columns, if they are known.
+    pub(crate) fn names_of_records(&self, has_mapper: bool) -> &[String] {
+        self.first.as_ref().filter(|_| self.describes_records(has_mapper)).map_or(&[], |first| &first.names)
+    }
+
     /// The first of `headers` that shows how to read the records. A table with nothing but comments does not. For a
     /// preset, it is completed from all the others.
     pub(crate) fn choose_first(

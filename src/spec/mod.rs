@@ -12,7 +12,7 @@ mod table;
 
 use serde::{Deserialize, Serialize};
 
-pub use aggregate::Aggregate;
+pub use aggregate::{Aggregate, RowFormat, Rows};
 pub(crate) use clues::{CURRENCIES, Clues};
 pub use framing::Framing;
 pub use key::{Filter, Key, KeyEdge, Order};
@@ -61,6 +61,9 @@ pub struct Spec {
     /// The file format, if it is one whose comments, empty lines and trailer are known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preset: Option<Preset>,
+    /// How an aggregate's rows are written. Without it they are tab-separated, and states are as in format version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Rows>,
     /// The header that is written before the records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<ByteString>,
@@ -82,7 +85,7 @@ pub enum Ties {
 
 /// What becomes of records whose keys are equal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Fold {
     /// All are kept.
     None,
@@ -90,6 +93,13 @@ pub enum Fold {
     Unique,
     /// They become one row, with the keys and then these results.
     Aggregate(Vec<Aggregate>),
+    /// Of the records that are equal in just the first keys, only the first few are kept.
+    PerGroup {
+        /// How many records are kept.
+        count: u64,
+        /// How many keys make a group.
+        keys: usize,
+    },
 }
 
 /// How a record's partition is chosen.
@@ -127,6 +137,7 @@ impl Spec {
             locale: None,
             notation: None,
             preset: None,
+            rows: None,
             header: None,
         }
     }
@@ -135,7 +146,7 @@ impl Spec {
         matches!(self.fold, Fold::Aggregate(_))
     }
 
-    fn aggregates(&self) -> &[Aggregate] {
+    pub(crate) fn aggregates(&self) -> &[Aggregate] {
         if let Fold::Aggregate(aggregates) = &self.fold { aggregates } else { &[] }
     }
 
@@ -199,9 +210,22 @@ impl Spec {
         self.preset.is_some() && self.keys.iter().any(|key| key.order == Order::Coordinate)
     }
 
-    /// The framing of the output. The rows of an aggregate are lines, even for CSV.
+    /// The framing of the output. The rows of an aggregate have their own, and as CSV keep the input's separator.
     pub(crate) fn output_framing(&self) -> Framing {
-        if self.is_aggregated() && self.has_format() { Framing::Lines } else { self.framing }
+        let is_csv = self.table.as_ref().is_some_and(|table| table.format == Format::Csv);
+        let own_separator = self.separator.filter(|separator| is_csv && b";|".contains(separator));
+        match self.rows.as_ref().map(|rows| rows.format) {
+            _ if !self.is_aggregated() => self.framing,
+            Some(RowFormat::Csv) => Framing::Csv(own_separator.unwrap_or(b',')),
+            Some(RowFormat::Tsv) => Framing::Csv(b'\t'),
+            None if !self.has_format() => self.framing,
+            _ => Framing::Lines,
+        }
+    }
+
+    /// How many keys make a group, which must not be divided among partitions if records are folded.
+    pub(crate) fn group_key_count(&self) -> usize {
+        if let Fold::PerGroup { keys, .. } = self.fold { keys } else { self.keys.len() }
     }
 
     /// Whether a record can be refused, so that its line has to be known.
@@ -229,9 +253,9 @@ impl Spec {
         self.column(key.start.field).is_some_and(|column| column.is_whole_row)
     }
 
-    /// How many keys can be written as text, as in a split point. A whole row cannot.
+    /// How many of a group's keys can be written as text, as in a split point. A whole row cannot.
     pub(crate) fn cut_key_count(&self) -> usize {
-        self.keys.iter().filter(|key| !self.is_whole_row(key)).count()
+        self.keys.iter().take(self.group_key_count()).filter(|key| !self.is_whole_row(key)).count()
     }
 
     /// The header of a part file. Parts that are ranges are meant to be concatenated, so only their first has one.
@@ -255,7 +279,15 @@ impl Spec {
         if self.is_aggregated() && (self.keys.is_empty() || self.aggregates().len() > MOST_AGGREGATES) {
             bail!("aggregating takes at least one key, and at most {MOST_AGGREGATES} results");
         }
-        let count = self.keys.len();
+        if self.aggregates().iter().any(|aggregate| aggregate.share() > Some(Aggregate::WHOLE_SHARE)) {
+            bail!("a percentile is above 100");
+        }
+        if let Fold::PerGroup { count, keys } = self.fold
+            && (count == 0 || !(1..=self.keys.len()).contains(&keys))
+        {
+            bail!(Remedy::GroupByFewerKeys => "cannot keep {count} records of groups by {keys} of {} keys", self.keys.len());
+        }
+        let count = self.group_key_count();
         match &self.partitioner {
             &Partitioner::Hash { keys } if keys == 0 || keys > count.max(usize::from(self.partitions == 1)) => {
                 bail!(Remedy::PartitionByFewerKeys => "cannot partition by {keys} keys when there are {count}")
@@ -265,7 +297,9 @@ impl Spec {
                 let count = cuts.len();
                 bail!(Remedy::LeaveOutPartitions => "{count} cuts in rising order make {} partitions", count + 1)
             }
-            &Partitioner::Field(field) if self.fold != Fold::None && !self.keys.iter().any(|key| key.covers(field)) => {
+            &Partitioner::Field(field)
+                if self.fold != Fold::None && !self.keys[..count].iter().any(|key| key.covers(field)) =>
+            {
                 let name = self.column(field).map_or(field.to_string(), |column| column.name.clone());
                 bail!(Remedy::AddKey(name) => "the partition field could put one group in two partitions")
             }

@@ -8,7 +8,7 @@ use super::{Description, Segment, Spill, SpillReader, dir, write_to_scratch};
 use crate::error::{Context, Error, Remedy, Result, bail, shown};
 use crate::files::Scratch;
 use crate::record::preset_header;
-use crate::spec::{Column, Framing, Ranking, Spec, Table, Ties};
+use crate::spec::{Column, Framing, Ranking, Rows, Spec, Table, Ties};
 use crate::stream::Stream;
 use crate::text::{ByteString, nonempty_lines};
 
@@ -48,9 +48,15 @@ fn had_empty_input(spill: &Spill) -> bool {
     !is_resolved && spill.totals().records == 0 && holds.iter().all(is_empty)
 }
 
+/// The spec without what only decides how its records are written out, and without the clues of its first rows.
+fn without_output(spec: &Spec) -> Spec {
+    let rows = spec.rows.as_ref().map(|_| Rows::default());
+    Spec { header: None, rows, notation: spec.notation().as_given(), ..spec.clone() }
+}
+
 /// The spec without what was learnt from the input.
 fn as_given(spec: &Spec) -> Spec {
-    let mut spec = Spec { header: None, notation: spec.notation().as_given(), ..spec.clone() };
+    let mut spec = without_output(spec);
     spec.keys
         .iter_mut()
         .filter(|key| key.follows_header())
@@ -66,7 +72,7 @@ fn as_given(spec: &Spec) -> Spec {
 /// values, since the maps' outcomes say whether those agree.
 fn can_merge(a: &Spec, b: &Spec) -> bool {
     let bare = |spec: &Spec| {
-        let mut spec = Spec { header: None, notation: spec.notation().as_given(), ..spec.clone() };
+        let mut spec = without_output(spec);
         spec.table.iter_mut().for_each(|table| (table.ends_rows_in_cr, table.syntax.skips_space) = (false, false));
         spec
     };
@@ -78,7 +84,7 @@ fn can_merge(a: &Spec, b: &Spec) -> bool {
     let [x, y] = [a, b].map(|spec| spec.header.as_ref().map_or(&[][..], ByteString::bytes));
     bare(a) == bare(b)
         && match a.preset {
-            _ if x == y => true,
+            _ if x == y || a.rows.is_some() => true,
             Some(preset) => preset_header::are_interchangeable(preset, x, y),
             None if has_names => names(x).eq(names(y)),
             None => nonempty_lines(x).eq(nonempty_lines(y)),

@@ -1,5 +1,6 @@
 //! Completes a spec from the start of its inputs, before any work. `job/inputs.rs` does the same across hosts.
 
+use crate::aggregate::name_columns;
 use crate::encode::infer_notation;
 use crate::error::Result;
 use crate::record::{Input, InputFormat};
@@ -13,6 +14,7 @@ pub(crate) fn learn_from_inputs(
     has_mapper: bool,
 ) -> Result<()> {
     input_format.resolve(spec, inputs, has_mapper)?;
+    name_columns(spec, input_format.names_of_records(has_mapper))?;
     infer_notation(spec, input_format, has_mapper, |inference| {
         for input in Input::one_for_each_file(inputs) {
             // The writer of a later pipe may be waiting for this input to be read to its end.

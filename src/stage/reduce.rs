@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use super::command::StageCommand;
 use super::copy::Counting;
 use super::{counter, part};
-use crate::error::Result;
+use crate::aggregate::set_format;
+use crate::error::{Remedy, Result, bail};
 use crate::record::restoring;
 use crate::sort::{OutputFormat, Resources, SortEnv, Sorted};
+use crate::spec::RowFormat;
 use crate::spill::{Segment, SpillSet};
 use crate::stream::{ByteSink, copy_bytes};
 
@@ -16,6 +18,8 @@ pub(crate) struct ReduceTask {
     /// If this is not given, every partition that the spills hold is reduced in turn.
     pub partition: Option<u32>,
     pub reducer: Option<StageCommand>,
+    /// The format of an aggregate's rows. By default it is that of the spills, or lines for a reducer.
+    pub row_format: Option<RowFormat>,
     /// Whether splits may be missing or doubled.
     pub partial: bool,
 }
@@ -28,17 +32,24 @@ pub(crate) fn run(task: &ReduceTask, resources: &Resources, sink: &mut dyn ByteS
     };
     set.check_provenance(task.partition, task.partial)?;
 
-    let env = SortEnv::new(set.spec(), resources);
+    let mut spec = set.spec().clone();
+    if let Some(format) = task.row_format.or(task.reducer.as_ref().map(|_| RowFormat::Lines)) {
+        if spec.rows.is_none() && format != RowFormat::Lines {
+            bail!(Remedy::GiveFormatToMaps => "these spills have no named columns to write as {}", format.name());
+        }
+        set_format(&mut spec, format)?;
+    }
+    let env = SortEnv::new(&spec, resources);
     let reduce = |partition, sink: &mut dyn ByteSink| {
         reduce_partition(env, partition, set.segments(Some(partition))?, task.reducer.as_ref(), sink)
     };
     if task.reducer.is_some() {
         return partitions.iter().try_for_each(|&partition| {
-            part::write_records(set.spec(), &[], true, env.counters, sink, |part| reduce(partition, part))
+            part::write_records(&spec, &[], true, env.counters, sink, |part| reduce(partition, part))
         });
     }
-    sink.write(set.spec().header_of_part(partitions[0]))?;
-    restoring(set.spec(), sink, |sink| {
+    sink.write(spec.header_of_part(partitions[0]))?;
+    restoring(&spec, sink, |sink| {
         if task.partition.is_none() && set.has_unfetched() {
             Sorted::of_segments(env, set.segments(None)?).write(OutputFormat::Records, sink)
         } else {

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::command::StageCommand;
-use crate::encode::{Encoder, Position};
-use crate::entry::{Batch, Layout};
+use crate::encode::Encoder;
+use crate::entry::{Batch, Layout, Position};
 use crate::error::{ErrorKind, Result};
 use crate::memory::{Buffer, Padded};
 use crate::partition::cuts;

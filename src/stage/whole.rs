@@ -1,18 +1,17 @@
-//! `mr-sort`: the stages in one process, and what is done to the result on its way out.
+//! `mr-sort`: the stages in one process.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::map::{Map, MapSource};
+use super::result::SortResult;
 use crate::counters::Counters;
-use crate::error::{Error, ErrorKind, Result};
-use crate::key::{Locale, explain};
-use crate::memory::Buffer;
-use crate::record::{Chunks, Input, InputFormat, Restorer, Source};
+use crate::error::Result;
+use crate::record::{Chunks, Input, InputFormat, Source};
 use crate::sort::{OutputFormat, Resources, SortEnv, SortOptions, Sorted, Sorter};
-use crate::spec::{LineKind, Preset, Spec};
+use crate::spec::{Fold, Spec};
 use crate::spill::SpillSet;
-use crate::stream::{ByteSink, connect};
+use crate::stream::connect;
 
 pub(crate) struct WholeSort<'a> {
     pub spec: &'a Spec,
@@ -26,34 +25,52 @@ pub(crate) struct WholeSort<'a> {
     pub second_order: Option<Spec>,
     /// How many records of the result are wanted.
     pub limit: Option<u64>,
-    pub explains: bool,
     /// The directory that every run is to be left in.
     pub kept_spills: Option<&'a Path>,
 }
 
 impl<'a> WholeSort<'a> {
-    /// Returns how long it was until the last input had been read and sorted into runs.
-    pub(crate) fn run(&self, resources: &'a Resources, sink: &mut dyn ByteSink) -> Result<Duration> {
+    /// Gives the result to `deliver`. Returns how long it was until the last input had been read and sorted into runs.
+    pub(crate) fn run(
+        &self,
+        resources: &'a Resources,
+        deliver: impl FnOnce(SortResult) -> Result<()>,
+    ) -> Result<Duration> {
         let (start, env) = (Instant::now(), SortEnv::new(self.spec, resources));
         let sorted = match self.second_order {
             None => self.sort(env, self.entry_limit())?,
             Some(_) => self.sort(env.with_half_the_memory(), None)?,
         };
         let reading_time = if self.only_merges { Duration::ZERO } else { start.elapsed() };
-        let restorer = Restorer::new(self.spec);
-        let mut finishing = Finishing { sort: self, sink, restorer, has_begun: false, left: self.limit };
-        let written = match &self.second_order {
-            None => sorted.write(self.output_format, &mut finishing),
-            Some(spec) => self.sort_again(sorted, SortEnv::new(spec, resources), &mut finishing),
-        };
-        match written {
-            // The sink cancels the merge once it has had enough records.
-            Err(error) if error.kind() == ErrorKind::Cancelled && finishing.left == Some(0) => Ok(reading_time),
-            written => written.and_then(|()| finishing.begin()).map(|()| reading_time),
+        match &self.second_order {
+            None => {
+                let is_sorted_here = !self.only_merges && self.kept_spills.is_none();
+                let keeps_all = self.spec.fold == Fold::None && self.output_format == OutputFormat::Records;
+                deliver(self.result(sorted, self.output_format, is_sorted_here && keeps_all))?;
+            }
+            Some(spec) => {
+                let counters = &Counters::default();
+                let env = SortEnv { counters, ..SortEnv::new(spec, resources).with_half_the_memory() };
+                let format = match self.output_format {
+                    OutputFormat::WithPositions => OutputFormat::WithoutPositions,
+                    _ => OutputFormat::Records,
+                };
+                deliver(self.result(self.sort_again(sorted, env)?, format, true))?;
+            }
         }
+        Ok(reading_time)
     }
 
-    /// Fails with [`ErrorKind::Negative`] if `input` is out of order.
+    /// `keeps_all` says that every record which the sorter counted is a record of the result.
+    fn result<'s>(&self, sorted: Sorted<'s>, format: OutputFormat, keeps_all: bool) -> SortResult<'s>
+    where
+        'a: 's,
+    {
+        let count = (keeps_all && self.limit.is_none()).then_some(sorted.tally.records);
+        SortResult { spec: self.spec, sorted, format, limit: self.limit, count }
+    }
+
+    /// Fails with [`crate::ErrorKind::Negative`] if `input` is out of order.
     pub(crate) fn check(&self, input: &Input, resources: &Resources) -> Result<()> {
         let sorter = Sorter::with_options(SortEnv::new(self.spec, resources), self.options(None));
         sorter.check(self.input_format.open(input, &resources.counters)?)
@@ -86,69 +103,12 @@ impl<'a> WholeSort<'a> {
     }
 
     /// Sorts the result of the first sort while that is being merged. Each of the two has half of the memory.
-    fn sort_again(&self, first: Sorted, env: SortEnv, sink: &mut dyn ByteSink) -> Result<()> {
-        let own_counters = Counters::default();
-        let env = SortEnv { counters: &own_counters, ..env.with_half_the_memory() };
+    fn sort_again<'s>(&self, first: Sorted, env: SortEnv<'s>) -> Result<Sorted<'s>> {
         let mut sorter = Sorter::with_options(env, SortOptions { limit: self.entry_limit(), ..SortOptions::default() });
         connect(
             |records| first.write(self.output_format, records),
             |records| sorter.ingest(Chunks::of_source(env.spec.framing, Source::plain("the result", records)), true),
         )?;
-        sorter.finish()?.write(OutputFormat::Records, sink)
-    }
-}
-
-/// A sink for whole records. It writes the header first, stops at the limit, and underlines keys for `--debug`.
-struct Finishing<'a> {
-    sort: &'a WholeSort<'a>,
-    sink: &'a mut dyn ByteSink,
-    restorer: Restorer,
-    has_begun: bool,
-    left: Option<u64>,
-}
-
-impl Finishing<'_> {
-    /// The header waits for the first record, so that bad input leaves no output.
-    fn begin(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.has_begun, true) {
-            Ok(())
-        } else {
-            self.sink.write(self.sort.spec.header_of_part(0))
-        }
-    }
-}
-
-impl ByteSink for Finishing<'_> {
-    fn write(&mut self, mut records: &[u8]) -> Result<()> {
-        self.begin()?;
-        let (spec, all) = (self.sort.spec, records);
-        let scanner = || spec.output_framing().scanner();
-        if let Some(left) = &mut self.left {
-            let (rules, mut start) = (spec.preset.filter(|_| !spec.is_aggregated()).map(Preset::rules), 0);
-            let is_record = |&end: &usize| {
-                rules.is_none_or(|rules| {
-                    rules.kind_of(&all[std::mem::replace(&mut start, end)..end]) == LineKind::Record
-                })
-            };
-            let (end, count) = scanner().ends(all).filter(is_record).zip(1..=*left).last().unwrap_or_default();
-            let len = if count == *left { end } else { all.len() };
-            (*left, records) = (*left - count, &all[..len]);
-        }
-        if self.sort.explains {
-            let (padded, mut explained, mut start) = (Buffer::from(records), Vec::new(), 0);
-            let locale = Locale::of(spec)?;
-            for end in scanner().ends(all).take_while(|&end| end <= records.len()) {
-                explain(
-                    spec,
-                    locale,
-                    padded.padded().slice(std::mem::replace(&mut start, end)..end - 1),
-                    &mut explained,
-                );
-            }
-            self.sink.write(&explained)?;
-        } else {
-            self.restorer.write(records, self.sink)?;
-        }
-        if self.left == Some(0) { Err(Error::cancelled()) } else { Ok(()) }
+        sorter.finish()
     }
 }

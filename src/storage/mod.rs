@@ -5,11 +5,13 @@
 //! run's script puts beside the output. Shipped files, scratch files, spills and a job's state are always local.
 
 mod listing;
+mod new_parts;
 mod output;
 mod range;
 mod read;
 
 pub(crate) use listing::{ListPolicy, glob, is_dir, is_hidden, list, real_path};
+pub(crate) use new_parts::NewParts;
 pub(crate) use output::{
     Existing, SUCCESS, StagedParts, check_creatable, check_writable, commit_dir, commit_mark, create_output,
     is_part_name, output_dir_path, part_name,

@@ -29,7 +29,7 @@ const OTHER_ZONES: [&str; 17] = [
 ];
 
 /// A point in time.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Instant {
     /// Whole seconds from the start of 1970 in UTC.
     pub seconds: i64,

@@ -1,5 +1,6 @@
 //! Exact decimal arithmetic for aggregates: 128 bits while that is enough, and any size beyond.
 
+use core::fmt::NumBuffer;
 use std::cmp::Ordering;
 
 use num_bigint::{BigInt, Sign};
@@ -52,6 +53,27 @@ impl Decimal {
         BigInt::from_radix_be(sign, &digits, 10).filter(|_| digits.len() <= MOST_DIGITS).map(Units::from)
     }
 
+    /// The number that is `whole`, followed by more `digits` from 0 to 9, of which the last `places` are its fraction.
+    #[inline(always)]
+    pub(crate) fn of_digits(
+        is_negative: bool,
+        whole: u64,
+        digits: impl Iterator<Item = u8> + Clone,
+        places: u32,
+    ) -> Self {
+        let small = digits.clone().try_fold(whole, |units, digit| units.checked_mul(10)?.checked_add(digit.into()));
+        let units = match small.map(i128::from) {
+            Some(size) => Units::Small(if is_negative { -size } else { size }),
+            None => {
+                let all: Vec<_> = whole.to_string().bytes().map(|digit| digit - b'0').chain(digits).collect();
+                BigInt::from_radix_be(if is_negative { Sign::Minus } else { Sign::Plus }, &all, 10)
+                    .unwrap_or_default()
+                    .into()
+            }
+        };
+        Self { units, places }
+    }
+
     /// The units at `places`, which are no fewer than its own, if they fit.
     #[inline]
     fn small_at(&self, places: u32) -> Option<i128> {
@@ -78,6 +100,21 @@ impl Decimal {
         Self { units, places }
     }
 
+    #[inline]
+    pub(crate) fn times(self, factor: u64) -> Self {
+        if factor == 1 {
+            return self;
+        }
+        let small = self.small_at(self.places).and_then(|units| units.checked_mul(factor.into()));
+        Self { units: small.map_or_else(|| (self.large_at(self.places) * factor).into(), Units::Small), ..self }
+    }
+
+    /// The number that lies so many `parts` of the way to `other`, where the whole way is 10^`places` parts.
+    pub(crate) fn toward(self, other: Self, parts: u64, places: u32) -> Self {
+        let sum = self.times(10u64.pow(places) - parts).plus(other.times(parts));
+        Self { places: sum.places + places, ..sum }
+    }
+
     /// The lesser or the greater, as `side` says. Of equal values it takes the one with more places, so that the result
     /// does not depend on the order of merging.
     #[inline]
@@ -90,8 +127,8 @@ impl Decimal {
         if order == side || (order.is_eq() && self.places == places) { self } else { other }
     }
 
-    /// This sum divided by `count`, rounded half away from zero and written without trailing zeros.
-    pub(crate) fn mean(&self, count: u64) -> String {
+    /// This sum divided by `count`, rounded half away from zero.
+    pub(crate) fn mean(&self, count: u64) -> Self {
         let (places, count) = (self.places + MEAN_PLACES, count.max(1));
         let units = match self.small_at(places).filter(|units| units.unsigned_abs() < 1 << 120) {
             Some(units) => Units::Small((2 * units + units.signum() * i128::from(count)) / (2 * i128::from(count))),
@@ -101,7 +138,31 @@ impl Decimal {
                 ((units * 2u8 + half) / (2 * u128::from(count))).into()
             }
         };
-        Self { units, places }.to_string().trim_end_matches('0').trim_end_matches('.').to_owned()
+        Self { units, places }
+    }
+
+    /// Appends the number with all its places.
+    pub(crate) fn write(&self, out: &mut Buffer) {
+        let (mut text, short) =
+            (NumBuffer::new(), self.small_at(self.places).and_then(|units| i64::try_from(units).ok()));
+        let units = match short {
+            Some(units) => units.format_into(&mut text),
+            None => &self.large_at(self.places).to_string(),
+        };
+        let (sign, digits) = units.as_bytes().split_at(units.starts_with('-').into());
+        let (integer, fraction) = digits.split_at(digits.len().saturating_sub(self.places as usize));
+        out.put(*b"-", sign.len());
+        out.extend(if integer.is_empty() { b"0" } else { integer });
+        out.put(*b".", (self.places > 0).into());
+        (fraction.len()..self.places as usize).for_each(|_| out.push(b'0'));
+        out.extend(fraction);
+    }
+
+    /// Appends the number without zeros at the end of its fraction.
+    pub(crate) fn write_trimmed(&self, out: &mut Buffer) {
+        self.write(out);
+        let zeros = out.iter().rev().take(self.places as usize).take_while(|&&digit| digit == b'0').count();
+        out.resize(out.len() - zeros - usize::from(zeros > 0 && zeros == self.places as usize));
     }
 
     /// Appends a value to a state. All values that fit in 128 bits have one length, so a state can be updated in place.
@@ -150,25 +211,18 @@ impl From<BigInt> for Units {
     }
 }
 
-impl std::fmt::Display for Decimal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let units = match &self.units {
-            Units::Small(units) => units.to_string(),
-            Units::Large(units) => units.to_string(),
-        };
-        let (sign, digits) = units.split_at(units.starts_with('-').into());
-        let digits = format!("{digits:0>width$}", width = self.places as usize + 1);
-        let (integer, fraction) = digits.split_at(digits.len() - self.places as usize);
-        write!(f, "{sign}{integer}{}{fraction}", if fraction.is_empty() { "" } else { "." })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn number(text: &str) -> Decimal {
         Decimal::of(&Number::parse(Buffer::from(text.as_bytes()).padded()).unwrap()).unwrap()
+    }
+
+    fn text(write: fn(&Decimal, &mut Buffer), number: Decimal) -> String {
+        let mut out = Buffer::default();
+        write(&number, &mut out);
+        String::from_utf8(out.to_vec()).unwrap()
     }
 
     #[test]
@@ -183,13 +237,14 @@ mod tests {
         ] {
             let mut stored = Buffer::default();
             Decimal::store(Some(&number(a).plus(number(b))), &mut stored);
-            assert_eq!(Decimal::load(&mut &stored[..]).unwrap().unwrap().to_string(), sum);
+            assert_eq!(text(Decimal::write, Decimal::load(&mut &stored[..]).unwrap().unwrap()), sum);
         }
     }
 
     #[test]
     fn means_are_rounded_and_trimmed() {
-        assert_eq!([number("20").mean(2), number("-2").mean(3), number("0").mean(3)], ["10", "-0.6666666667", "0"]);
-        assert_eq!(number("-2e40").mean(3), format!("-{}.6666666667", "6".repeat(40)));
+        let mean = |sum, count| text(Decimal::write_trimmed, number(sum).mean(count));
+        assert_eq!([mean("20", 2), mean("-2", 3), mean("0", 3)], ["10", "-0.6666666667", "0"]);
+        assert_eq!(mean("-2e40", 3), format!("-{}.6666666667", "6".repeat(40)));
     }
 }

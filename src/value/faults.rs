@@ -16,6 +16,11 @@ pub(crate) fn not_a_number() -> Error {
 }
 
 #[cold]
+pub(super) fn not_a_number_or_date() -> Error {
+    Error::bad_input("not a number or a date").with_remedy(Remedy::FixValue)
+}
+
+#[cold]
 pub(crate) fn not_a_date() -> Error {
     Error::bad_input("not a date").with_remedy(Remedy::FixDate)
 }

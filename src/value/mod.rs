@@ -22,4 +22,4 @@ pub(crate) use expected::Expected;
 pub(crate) use faults::{check_column, not_a_date, not_a_number};
 pub(crate) use months::month_named;
 pub(crate) use number::Number;
-pub(crate) use reader::ValueReader;
+pub(crate) use reader::{NumberOrDate, ValueReader};

@@ -127,7 +127,7 @@ impl<'a> Number<'a> {
 
     /// How many of [`Self::digits`] belong after the decimal point. Below zero, so many zeros follow them instead.
     #[inline(always)]
-    pub(super) fn places(&self) -> i64 {
+    pub(crate) fn places(&self) -> i64 {
         self.fraction.len() as i64 - i64::from(self.exponent)
     }
 

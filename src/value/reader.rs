@@ -20,6 +20,11 @@ use crate::spec::{Clues, DecimalMark, Notation, Spec};
 /// Where text is allowed too, a number with a larger exponent than any float has is more likely a hash.
 const LARGEST_LIKELY_EXPONENT: i32 = 400;
 
+pub(crate) enum NumberOrDate {
+    Number(Decimal),
+    Date(Instant),
+}
+
 pub(crate) struct ValueReader<'a> {
     spec: &'a Spec,
     pub notation: &'a Notation,
@@ -93,17 +98,39 @@ impl<'a> ValueReader<'a> {
         Ok(Some(number))
     }
 
-    /// Reads a number for an aggregate. Returns `None` if it is missing.
+    /// Reads a number for an aggregate, and gives it to `convert`. Returns `None` if it is missing.
     #[inline(never)]
-    pub(crate) fn decimal(&mut self, field: usize, value: KeyText) -> Result<Option<Decimal>> {
-        let (notation, text) = (self.notation, value.text);
-        if notation.is_null(text.bytes()) {
+    pub(crate) fn required_number<T>(
+        &mut self,
+        field: usize,
+        value: KeyText,
+        convert: impl FnOnce(&Number) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let (notation, text) = (self.notation, value.text.bytes());
+        if notation.is_null(text) {
             return Ok(None);
         }
-        let number = self.number(field, value, Expected::Whole)?;
-        match number.and_then(|number| Decimal::of(&number)) {
-            None if !notation.is_missing(text.bytes()) => Err(faults::not_a_number()),
-            decimal => Ok(decimal),
+        match self.number(field, value, Expected::Whole)?.and_then(|number| convert(&number)) {
+            None if !notation.is_missing(text) => Err(faults::not_a_number()),
+            converted => Ok(converted),
+        }
+    }
+
+    /// Reads a value for `min` or `max`. Returns `None` if it is missing.
+    #[inline(never)]
+    pub(crate) fn number_or_date(&mut self, field: usize, value: KeyText) -> Result<Option<NumberOrDate>> {
+        let text = value.text;
+        if self.notation.is_null(text.bytes()) {
+            return Ok(None);
+        } else if let Some(date) = self.formatted_date(text, Expected::Whole) {
+            return Ok(Some(NumberOrDate::Date(date)));
+        } else if let Some(number) = self.number(field, value, Expected::Whole)?.and_then(|number| Decimal::of(&number))
+        {
+            return Ok(Some(NumberOrDate::Number(number)));
+        }
+        match self.date(field, text, Expected::Whole)? {
+            None if !self.notation.is_missing(text.bytes()) => Err(faults::not_a_number_or_date()),
+            date => Ok(date.map(NumberOrDate::Date)),
         }
     }
 

@@ -25,6 +25,11 @@ golden alignments --preset sam < <(printf '@SQ\tSN:z\n@SQ\tSN:y\nu\t4\t*\t0\na\t
 golden variants --preset vcf < <(printf '##contig=<ID=z>\n#CHROM\tPOS\nunlisted\t1\nz\t2\n')
 golden features --preset gff < <(printf 'a\t.\tgene\t5\n#late\n##FASTA\n>a\nAC\n')
 golden reads --preset fastq < <(printf '@b\nA\n+\nI\n@a\nC\n+\nI\n')
+golden states --csv --by k:f --aggregate first:v,last:v,min:d,max:d,median:v,sum:v < <(
+  printf 'k,v,d\na,2,2026-03-14\nA,1.50,2025-01-01\na,2,\nb,,\n'
+)
+golden percentiles --jsonl --by k --aggregate count,p90:v < <(printf '{"k":%s,"v":%s}\n' 1 5 1 7 '"x"' null)
+golden best -k1,1 -k2,2nr --per-group 2 < <(printf 'a\t%s\n' 1 3 3 2 && printf 'b\t1\n')
 
 [ ! -e settings ] || exit 0
 work=$(realpath "$(mktemp -d)")

@@ -283,6 +283,7 @@ fn inputs_that_differ_in_their_spaces_never_give_two_keys_for_one_word() {
     sandbox.ok("printf 'a, b\\n1, x\\n' > spaced; printf 'a,b\\n2,x\\n' > tight");
     assert_eq!(sandbox.ok("mr-sort --csv --count --by b spaced tight"), "      2 x\n");
     sandbox.fails("mr-sort --csv --count --by b tight spaced", 2, &["give spaced first"]);
-    let maps = "for f in spaced tight; do mr-map-spill --csv --by b --aggregate count $f -o $f.s; done";
+    let maps =
+        "for f in spaced tight; do mr-map-spill --csv --by b --aggregate count --output-format lines $f -o $f.s; done";
     assert_eq!(sandbox.ok(&format!("{maps}; mr-reduce tight.s spaced.s")), "x\t2\n");
 }

@@ -171,7 +171,10 @@ fn commands_never_see_a_header_and_parts_without_one_have_it() {
     let sandbox = Sandbox::new();
     sandbox.write("in", CLEAN);
     let job = |flags: &str| sandbox.ok(&format!("mr-jobtracker run -q in in -o out --overwrite {flags}; cat out/*"));
-    assert_eq!(job("--csv --by city --aggregate count,sum:Amount"), "Bern\t2\t20\nOslo\t6\t40\nRome, IT\t2\t-5.0\n");
+    assert_eq!(
+        job("--csv --by city --aggregate count,sum:Amount --output-format lines"),
+        "Bern\t2\t20\nOslo\t6\t40\nRome, IT\t2\t-5.0\n"
+    );
     assert_eq!(job("--csv --by name --partitions 3").matches("name,city").count(), 3);
     assert_eq!(job("--csv --by name --mapper 'grep ^di' -u"), "name,city,amount\ndi,Bern,1e1\n");
     assert_eq!(job("--header --mapper 'echo $MR_HEADER $(wc -l)' --reducer uniq"), "name,city,amount 5\n");

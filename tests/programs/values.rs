@@ -38,8 +38,9 @@ fn every_spelling_agrees_with_python() {
             let sort = format!("mr-sort --csv {name}.csv --by");
             sandbox.ok(&format!("{sort} value | diff - {name}.sorted; {sort} value:{kind} | diff - {name}.sorted"));
             if kind == "number" {
-                let sums =
-                    format!("mr-map-spill --csv --by group --aggregate sum:value,min:value,max:value {name}.csv");
+                let sums = format!(
+                    "mr-map-spill --csv --by group --aggregate sum:value,min:value,max:value --output-format lines {name}.csv"
+                );
                 let without_zeros = r"sed -E 's/(\.[0-9]*[1-9])0+\b/\1/g; s/\.0+\b//g'";
                 sandbox.ok(&format!("{sums} -o - | mr-reduce - | {without_zeros} | diff - {name}.sums"));
             }
@@ -78,7 +79,8 @@ fn missing_values_sort_first_and_aggregates_skip_them() {
     assert_order("--by v:number --null -999 --null ?", r"|-|-999|?|N/A|NA|NULL|NaN|\N|n/a|-1000|5");
     assert_order("--by v:date", "-|NA|1900-01-01");
     assert_order("--by v:g", "NA|-1e9");
-    let sums = "mr-map-spill --tsv --by other --aggregate count,sum:v,mean:v --null -999 in -o - | mr-reduce -";
+    let sums =
+        "mr-map-spill --tsv --by other --aggregate count,sum:v,mean:v --null -999 in -o - | mr-reduce - | tail -1";
     assert_eq!(table(&["NA", "$1,200.50", "-999", "($0.50)", ""]).ok(sums), "x\t5\t1200.00\t600\n");
     assert_refused("--by v:number", "5|about 6", &["in:3:", "'about 6', not a number", "--null"]);
     assert_refused("--by v:date", "2026-02-30", &["in:2:", "not a date", "--date-format"]);
@@ -146,7 +148,7 @@ fn what_the_first_rows_do_not_show_is_checked_across_threads_and_maps() {
         assert!(sandbox.ok(&format!("not {job} 2>&1; test ! -e out")).contains(words));
     }
     let sandbox = late("1.200", "0.5");
-    assert_eq!(sandbox.ok(&format!("{job} 2> log; cat out/part-*")), "x\t1.700\n");
+    assert_eq!(sandbox.ok(&format!("{job} 2> log; cat out/part-*")), "other\tsum_v\nx\t1.700\n");
 }
 
 #[test]

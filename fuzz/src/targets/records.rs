@@ -7,8 +7,8 @@ use std::fs;
 
 use crate::cli::key_notation::{parse_key, parse_named_key};
 use crate::counters::Counters;
-use crate::encode::{Encoder, Position};
-use crate::entry::{Batch, Layout};
+use crate::encode::Encoder;
+use crate::entry::{Batch, Layout, Position};
 use crate::error::{Error, Result};
 use crate::memory::Buffer;
 use crate::record::{Chunks, HeaderRule, Input, InputFormat, RowOptions};

@@ -38,7 +38,7 @@ pub(crate) struct JobFlags {
     #[arg(long, value_name = "CMD")]
     reducer: Option<OsString>,
     /// Write each map's output as a part, unsorted
-    #[arg(long, conflicts_with_all = ["combiner", "reducer", "aggregate", "total_order", "partitions", "cuts", "partition_field", "key", "by", "unique"])]
+    #[arg(long, conflicts_with_all = ["combiner", "reducer", "aggregate", "per_group", "total_order", "partitions", "cuts", "partition_field", "key", "by", "unique"])]
     map_only: bool,
     /// Sample the mapper's output, so that the parts concatenate to one sorted file
     #[arg(long, conflicts_with_all = ["cuts", "partition_field"])]
@@ -152,7 +152,7 @@ impl ClusterFlags {
 
 impl JobFlags {
     pub(crate) fn request(&self, is_queued: bool) -> Result<Request> {
-        let spec = self.shuffle.spec(self.combiner.is_some())?;
+        let spec = self.shuffle.spec(self.combiner.is_some(), self.reducer.is_some())?;
         if matches!(spec.partitioner, Partitioner::Field(_)) && self.shuffle.partitions.is_none() {
             bail!("the mapper must know how many partitions it chooses from; give --partitions with --partition-field");
         }

@@ -3,13 +3,15 @@
 //! There are two hash tables. The first counts identical records, which are then encoded only once. The second merges
 //! the states of an aggregate by key.
 
+use super::contenders::Contenders;
 use super::hash_table::HashTable;
 use crate::aggregate::Aggregator;
-use crate::encode::{Encoder, Position};
-use crate::entry::{Batch, Entry};
+use crate::encode::Encoder;
+use crate::entry::{Batch, Entry, Position};
 use crate::error::Result;
 use crate::memory::{Buffer, PAD, Padded};
 use crate::sort::env::SortEnv;
+use crate::spec::Fold;
 
 /// Takes a batch of entries, and whether any may stand for several copies of its record.
 type Insert<'a> = &'a mut dyn FnMut(&Batch, bool) -> Result<()>;
@@ -38,6 +40,7 @@ struct EncodeStep<'a> {
     env: SortEnv<'a>,
     encoder: Encoder<'a>,
     states: Option<(Aggregator<'a>, HashTable)>,
+    contenders: Option<Contenders>,
     text: Buffer,
     batch: Batch,
     spare: Batch,
@@ -48,7 +51,7 @@ impl<'a> Collapser<'a> {
         let aggregator = Aggregator::of(env.spec);
         // Whole lines need no encoding, and their repeats sort as fast as they hash.
         let counts_records = env.layout.counts_copies() && (!env.spec.keys.is_empty() || env.spec.locale.is_some());
-        let counts_records = aggregator.map_or(counts_records, |aggregator| aggregator.only_counts());
+        let counts_records = aggregator.as_ref().map_or(counts_records, |aggregator| aggregator.only_counts());
         // A record that can be refused must be encoded while its line is still known.
         let counts_records = counts_records && !env.spec.checks_records();
         // If both tables are used, the first gains the most, so it gets most of the memory.
@@ -58,11 +61,13 @@ impl<'a> Collapser<'a> {
         let [counted, batch, spare] = [0; 3].map(|_| Batch::new(env.budget.batch_size()));
         let encoder = Encoder::new(env.spec, env.layout)?;
         let states = aggregator.map(|aggregator| (aggregator, HashTable::new(states_size)));
+        let contenders =
+            if let Fold::PerGroup { count, .. } = env.spec.fold { Some(Contenders::new(count, size)) } else { None };
         Ok(Self {
             repeats,
             ends: Vec::new(),
             counted,
-            step: EncodeStep { env, encoder, states, text: Buffer::default(), batch, spare },
+            step: EncodeStep { env, encoder, states, contenders, text: Buffer::default(), batch, spare },
             records: 0,
         })
     }
@@ -113,6 +118,7 @@ impl<'a> Collapser<'a> {
     /// Gives back the memory that a long record took.
     pub(super) fn shrink(&mut self) {
         self.step.batch.shrink();
+        self.step.spare.shrink();
     }
 
     pub(super) fn finish(&mut self, insert: Insert) -> Result<()> {
@@ -153,6 +159,11 @@ impl EncodeStep<'_> {
 
     fn merge_and_insert(&mut self, has_copies: bool, insert: Insert) -> Result<()> {
         let (batch, count) = (&self.batch, self.batch.indices().len());
+        self.contenders.take_if(|contenders| contenders.is_useless());
+        if let Some(contenders) = &mut self.contenders {
+            contenders.select(self.env.layout, batch, &mut self.spare);
+            return insert(&self.spare, false);
+        }
         match &mut self.states {
             Some((aggregator, states)) if states.accepts(count, batch.bytes.len()) => {
                 states.add(batch.indices().map(|index| batch.entry(index)), |state, other, merged| {

@@ -6,6 +6,7 @@
 //! input that fits is never spilled.
 
 mod collapse;
+mod contenders;
 mod hash_table;
 mod pool;
 mod run_builder;

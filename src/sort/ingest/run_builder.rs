@@ -4,8 +4,7 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 
 use super::collapse::Collapser;
 use super::pool::{BufferPool, SpillBuffer};
-use crate::encode::Position;
-use crate::entry::Batch;
+use crate::entry::{Batch, Position};
 use crate::error::{Error, Result};
 use crate::memory::Buffer;
 use crate::record::{Chunks, Origin};

@@ -5,23 +5,26 @@ use crate::entry::{Entry, EntrySink, Layout};
 use crate::error::Result;
 use crate::memory::Buffer;
 
-/// The fold of `-u`, which keeps the first record of each group.
+/// The fold of `-u` and `--per-group`, which keeps the first few records of each group.
 pub(super) struct FirstOfGroup<S> {
     layout: Layout,
-    started: bool,
+    most: u64,
+    /// How many entries of the current group there have been.
+    passed: u64,
     sink: S,
 }
 
 impl<S> FirstOfGroup<S> {
-    pub(super) fn new(layout: Layout, sink: S) -> Self {
-        Self { layout, started: false, sink }
+    pub(super) fn new(layout: Layout, most: u64, sink: S) -> Self {
+        Self { layout, most, passed: 0, sink }
     }
 }
 
 impl<S: EntrySink> EntrySink for FirstOfGroup<S> {
     #[inline(always)]
     fn push(&mut self, entry: Entry, lcp: usize) -> Result<()> {
-        if std::mem::replace(&mut self.started, true) && self.layout.continues(entry, lcp) {
+        self.passed = if self.layout.continues(entry, lcp) { self.passed + 1 } else { 1 };
+        if self.passed > self.most {
             return Ok(());
         }
         // The entry has the same LCP with every entry of the previous group, and so with the one that was kept.

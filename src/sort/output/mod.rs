@@ -3,14 +3,16 @@
 //! A spill and a merge both end here, so each fold is written once. The sinks are chosen once for a run or a range.
 
 mod fold;
+mod positions;
 mod render;
 
 pub(super) use render::ENTRY_HEADER_LEN;
 
 use self::fold::{FirstOfGroup, MergedStates};
+use self::positions::{WithPositions, WithoutPositions};
 use self::render::{AggregateRows, ChunkWriter, CountedRecords, PackedEntries, Records};
 use super::env::SortEnv;
-use crate::aggregate::Aggregator;
+use crate::aggregate::{Aggregator, GroupResult};
 use crate::entry::{Entry, EntrySink, EntrySource};
 use crate::error::Result;
 use crate::memory::{Buffer, multiversion};
@@ -24,6 +26,11 @@ pub(crate) enum OutputFormat {
     Records,
     /// Each record or key once, after its count, as `uniq -c` prints it.
     Counts,
+    /// Each record after its position in the input, so that sorting these as whole records restores the input's order.
+    /// Ties must be in input order.
+    WithPositions,
+    /// Records that were written [`Self::WithPositions`], without those.
+    WithoutPositions,
     /// Packed entries, for a [`super::Cursor`].
     Entries,
     /// Blocks of about this size, for a [`crate::spill::SpillWriter`].
@@ -56,10 +63,19 @@ pub(super) fn write_entries(
     if format == OutputFormat::Entries {
         return fold_and_feed(env, entries, PackedEntries(output));
     }
+    // The position is a cell of its own, so that a quote after it still starts one.
+    let separator = env.spec.framing.separator();
+    if format == OutputFormat::WithPositions {
+        return fold_and_feed(env, entries, WithPositions { layout, separator, output });
+    }
     env.counters.begin_output();
     match aggregator {
         Some(aggregator) => {
-            feed(entries, MergedStates::new(aggregator, AggregateRows::new(aggregator, counts, output)))
+            let group = GroupResult::new(aggregator.clone(), counts, env.scratch, size);
+            feed(entries, MergedStates::new(aggregator, AggregateRows { group, output }))
+        }
+        None if format == OutputFormat::WithoutPositions => {
+            feed(entries, WithoutPositions { layout, separator, output })
         }
         None if counts => feed(entries, CountedRecords::new(layout, output)),
         None => fold_and_feed(env, entries, Records { layout, output }),
@@ -80,8 +96,11 @@ pub(super) fn write_entries_to(
 fn fold_and_feed(env: &SortEnv, entries: impl EntrySource, sink: impl EntrySink) -> Result<()> {
     match Aggregator::of(env.spec) {
         Some(aggregator) => feed(entries, MergedStates::new(aggregator, sink)),
-        None if env.spec.fold == Fold::Unique => feed(entries, FirstOfGroup::new(env.layout, sink)),
-        None => feed(entries, sink),
+        None => match env.spec.fold {
+            Fold::None | Fold::Aggregate(_) => feed(entries, sink),
+            Fold::Unique => feed(entries, FirstOfGroup::new(env.layout, 1, sink)),
+            Fold::PerGroup { count, .. } => feed(entries, FirstOfGroup::new(env.layout, count, sink)),
+        },
     }
 }
 

@@ -1,6 +1,6 @@
 //! The sinks that turn entries back into text, and the one that passes them on to a cursor.
 
-use crate::aggregate::{Aggregator, put_count};
+use crate::aggregate::{GroupResult, put_count};
 use crate::entry::{Entry, EntrySink, Layout};
 use crate::error::Result;
 use crate::memory::Buffer;
@@ -15,12 +15,12 @@ pub(super) struct ChunkWriter<'a, 'd> {
 
 impl ChunkWriter<'_, '_> {
     #[inline(always)]
-    fn drain_if_full(&mut self) -> Result<()> {
+    pub(super) fn drain_if_full(&mut self) -> Result<()> {
         if self.chunk.len() >= self.size { self.drain() } else { Ok(()) }
     }
 
     #[inline(always)]
-    fn drain(&mut self) -> Result<()> {
+    pub(super) fn drain(&mut self) -> Result<()> {
         (self.drain)(self.chunk)
     }
 }
@@ -119,52 +119,21 @@ impl EntrySink for CountedRecords<'_, '_> {
     }
 }
 
-/// Writes a row for each group, from its merged state and from the distinct values that follow the state.
+/// Writes a row for each group of an aggregate.
 pub(super) struct AggregateRows<'a, 'd> {
-    aggregator: Aggregator<'a>,
-    /// Whether a row is a count and then the keys, as `uniq -c` has it.
-    counts_first: bool,
-    output: ChunkWriter<'a, 'd>,
-    group: Buffer,
-    state: Buffer,
-    /// How many distinct values the group has had, for each aggregate.
-    distinct: Vec<u64>,
-}
-
-impl<'a, 'd> AggregateRows<'a, 'd> {
-    pub(super) fn new(aggregator: Aggregator<'a>, counts_first: bool, output: ChunkWriter<'a, 'd>) -> Self {
-        let (group, state) = Default::default();
-        Self { aggregator, counts_first, output, group, state, distinct: vec![0; aggregator.aggregates.len()] }
-    }
-
-    fn end_group(&mut self) -> Result<()> {
-        match (self.group.padded(), &mut *self.output.chunk) {
-            (group, _) if group.is_empty() => {}
-            (group, chunk) if self.counts_first => self.aggregator.render_count(group, &self.state, chunk)?,
-            (group, chunk) => self.aggregator.render(group, &self.state, &self.distinct, chunk)?,
-        }
-        self.distinct.fill(0);
-        self.output.drain_if_full()
-    }
+    pub group: GroupResult<'a>,
+    pub output: ChunkWriter<'a, 'd>,
 }
 
 impl EntrySink for AggregateRows<'_, '_> {
-    fn push(&mut self, entry: Entry, _: usize) -> Result<()> {
-        match entry.key.bytes().get(entry.group_prefix_len) {
-            // After a salvage, a distinct value may have lost the state of its group.
-            Some(_) if entry.key.bytes()[..entry.group_prefix_len] != *self.group => {}
-            Some(&column) => self.distinct.get_mut(usize::from(column)).into_iter().for_each(|count| *count += 1),
-            None => {
-                self.end_group()?;
-                self.group.replace(entry.key);
-                self.state.replace(entry.payload);
-            }
-        }
-        Ok(())
+    #[inline(always)]
+    fn push(&mut self, entry: Entry, lcp: usize) -> Result<()> {
+        self.group.push(entry, lcp, self.output.chunk)?;
+        self.output.drain_if_full()
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.end_group()?;
+        self.group.end_group(self.output.chunk)?;
         self.output.drain()
     }
 }
