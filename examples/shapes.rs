@@ -47,6 +47,11 @@ fn contigs() -> impl Iterator<Item = String> {
     (1..=22).map(|number| format!("chr{number}")).chain((0..430).map(|number| format!("chrUn_KI270{number:03}v1")))
 }
 
+/// Different numbers have different keys, which are in no order.
+fn account_key(number: u64) -> u64 {
+    number.wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
 fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
     Some(match name {
         // 100 bytes: ten random ones, a row number, then a random filler.
@@ -109,6 +114,34 @@ fn shape(name: &str, random: &mut Rng) -> Option<Shape> {
                 write!(line, ",{},{:012x}", products.draw(random), random.u64(..1 << 48))
             })
         }
+        // 100 bytes: one of 4 million accounts, of 1 million users and of 10 regions, an amount, one of the first 20,000
+        // accounts, and a filler.
+        "events" => Box::new(|random, line| {
+            let (account, user, region) =
+                (account_key(random.u64(..4_000_000)), random.u32(..1_000_000), random.u8(..10));
+            write!(line, "{account:016x}\tuser{user:07}\tregion{region}\t")?;
+            write!(
+                line,
+                "{}.{:02}\t{:016x}\t",
+                random.u32(..10_000),
+                random.u8(..100),
+                account_key(random.u64(..20_000))
+            )?;
+            line.extend((line.len()..99).map(|_| random.alphanumeric() as u8));
+            Ok(())
+        }),
+        // 50 bytes: each account once, and its name.
+        "accounts" => {
+            let mut numbers = 0..;
+            Box::new(move |random, line| {
+                write!(line, "{:016x}\t{}", numbers.next().map_or(0, account_key), word(random, 32..=32))
+            })
+        }
+        // 50 bytes. A file of 500 MB has about 4.5 million different ones.
+        "repeats" => Box::new(|random, line| {
+            let seed = random.u64(..5_300_000);
+            write!(line, "{}", word(&mut Rng::with_seed(seed), 49..=49))
+        }),
         // Paired reads of 100 bases on a genome like the human one. One in fifty is not placed.
         "sam" => {
             let contigs = contigs().map(|name| format!("@SQ\tSN:{name}\tLN:250000000\n"));

@@ -33,6 +33,8 @@ mod spec_flags;
 
 mod encode;
 
+mod join;
+
 mod aggregate;
 
 mod partition;

@@ -33,6 +33,7 @@ pub(crate) fn all(spec: &Spec) -> String {
         flags += &format!(" --per-group {count} --group-keys {keys}");
     }
     match spec.partitioner {
+        _ if spec.join().is_some() => format!("{flags} # the left side of a join"),
         Partitioner::Hash { keys: 1 } | Partitioner::Fixed(_) => flags,
         Partitioner::Hash { keys } => format!("{flags} --partition-keys {keys}"),
         Partitioner::Java(_) => format!("{flags} # partitioned as in Hadoop"),

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import chart
 from case import MB, Case
+from groups import GROUP_CASES
 from headline import CLUSTER_CASES, ENGINES, JOB_CASES, SHAPES
 from inspecting import INSPECT_CASES
 from measure import Usage, measure
@@ -26,6 +27,7 @@ GROUPS = {
     "shapes": SHAPES,
     "options": OPTION_CASES,
     "values": VALUE_CASES,
+    "groups": GROUP_CASES,
     "jobs": JOB_CASES,
     "inspect": INSPECT_CASES,
     "wide": WIDE_CASES,
@@ -88,6 +90,7 @@ def run_case(case: Case, options: argparse.Namespace, work: Path) -> dict[str, l
         "GNU_SORT": options.gnu_sort,
         "UUTILS_SORT": options.uutils_sort or "",
         "PEER": f"{options.peers} {Path(__file__).with_name('peers.py')}",
+        "GROUPING_PEER": f"{options.peers} -B {Path(__file__).with_name('grouping_peers.py')}",
         "IN": str(source),
         "OUT": str(output),
         "SCRATCH": str(scratch),

@@ -22,17 +22,21 @@ def beside_text(column: str) -> Case:
     return Case(f"untyped-{column}", "orders", 1000 * MB, commands, checks={column: SAME_LINE_COUNT})
 
 
-def beside_tool(preset: str, tool: str, command: str, size: int, fields: str) -> Case:
+def beside_tool(preset: str, tool: str, theirs: dict[str, str], size: int, fields: str) -> Case:
     """The tool breaks ties in its own way, and writes its own header, so only the positions are compared."""
     ours = f'mr-sort $LIMITS --preset {preset} "$IN"'
     positions = f"grep -v '^[@#]' | cut -f{fields}"
-    commands = {f"{tool} sort": command} if shutil.which(tool) else {}
+    commands = theirs if shutil.which(tool) else {}
     check = f'cmp <(< "$OUT" {positions}) <({ours} | {positions})'
-    return Case(preset, preset, size, commands | {"mr-sort": f'{ours} -o "$OUT"'}, checks={f"{tool} sort": check})
+    return Case(preset, preset, size, commands | {"mr-sort": f'{ours} -o "$OUT"'}, checks=dict.fromkeys(theirs, check))
 
 
-SAMTOOLS = 'samtools sort -@ "$THREADS" -m 4G -T "$SCRATCH/sam" -O sam -o "$OUT" "$IN"'
-BCFTOOLS = 'bcftools sort -m 8G -T "$SCRATCH/vcf" -O v -o "$OUT" "$IN" 2> "$SCRATCH/log"'
+# The memory of samtools is for each thread, so with two threads 128M equals the benchmark's -S 256M.
+SAMTOOLS = {
+    f"samtools sort -m {memory}": f'samtools sort -@ "$THREADS" -m {memory} -T "$SCRATCH/sam" -O sam -o "$OUT" "$IN"'
+    for memory in ("128M", "4G")
+}
+BCFTOOLS = {"bcftools sort -m 8G": 'bcftools sort -m 8G -T "$SCRATCH/vcf" -O v -o "$OUT" "$IN" 2> "$SCRATCH/log"'}
 
 VALUE_CASES = [
     beside_engines("dates", "date"),

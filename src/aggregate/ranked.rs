@@ -4,17 +4,15 @@
 //! end: in memory while they are few, and in scratch beyond that.
 
 use std::cmp::Ordering;
-use std::io::Read;
+use std::ops::ControlFlow;
 
 use super::row::{Cell, RowWriter};
 use super::state::{malformed, write_number};
-use crate::error::{Context, Result};
-use crate::files::scratch::ScratchWriter;
-use crate::files::{ReadableSink, Scratch};
+use crate::error::Result;
+use crate::files::{Scratch, Spool};
 use crate::key::numeric::{self, EncodedNumber};
 use crate::memory::Buffer;
 use crate::spec::Aggregate;
-use crate::stream::ByteSink;
 use crate::value::Number;
 use crate::value::decimal::{Decimal, take};
 
@@ -59,14 +57,8 @@ pub(super) fn copies(payload: &[u8]) -> u64 {
 
 /// The numbers of one field in one group.
 pub(super) struct RankedNumbers<'a> {
-    scratch: &'a Scratch,
-    /// How many bytes of them stay in memory.
-    most_held: usize,
-    /// For each different number so far, its copies (8 bytes), its length (4) and its bytes. Those in `stored` come first.
-    held: Buffer,
-    stored: Option<ScratchWriter<'a>>,
-    /// The length of each piece of `stored`.
-    pieces: Vec<usize>,
+    /// For each different number so far, its copies (8 bytes), its length (4) and its bytes.
+    numbers: Spool<'a>,
     count: u64,
     /// How many records had a number or none.
     pub records: u64,
@@ -88,14 +80,13 @@ impl<'a> RankedNumbers<'a> {
             aggregates.clone().any(|aggregate| matches!(aggregate, Aggregate::Sum(_) | Aggregate::Mean(_))),
             aggregates.clone().any(|aggregate| matches!(aggregate, Aggregate::Min(_) | Aggregate::Max(_))),
         );
-        let (held, stored, pieces, count, records, sum, least, greatest) = Default::default();
-        Self { scratch, most_held, held, stored, pieces, count, records, needs, sum, least, greatest }
+        let (count, records, sum, least, greatest) = Default::default();
+        Self { numbers: Spool::new(scratch, most_held), count, records, needs, sum, least, greatest }
     }
 
     pub(super) fn clear(&mut self) {
-        self.held.clear();
-        self.pieces.clear();
-        (self.stored, self.count, self.records) = (None, 0, 0);
+        self.numbers.clear();
+        (self.count, self.records) = (0, 0);
         (self.sum, self.least, self.greatest) = (None, None, None);
     }
 
@@ -114,21 +105,11 @@ impl<'a> RankedNumbers<'a> {
             }
             combine(&mut self.sum, value.times(copies), Decimal::plus);
         }
-        if self.held.len() >= self.most_held {
-            self.store()?;
-        }
         self.count = self.count.wrapping_add(copies);
-        self.held.put(copies.to_le_bytes(), 8);
-        self.held.put((number.len() as u32).to_le_bytes(), 4);
-        self.held.extend(number);
-        Ok(())
-    }
-
-    #[cold]
-    fn store(&mut self) -> Result<()> {
-        self.stored.get_or_insert_with(|| self.scratch.writer()).write(&self.held)?;
-        self.pieces.push(self.held.len());
-        self.held.clear();
+        let item = self.numbers.next_item()?;
+        item.put(copies.to_le_bytes(), 8);
+        item.put((number.len() as u32).to_le_bytes(), 4);
+        item.extend(number);
         Ok(())
     }
 
@@ -161,21 +142,8 @@ impl<'a> RankedNumbers<'a> {
             }
             found.is_none().then_some(())
         };
-        let mut wants_more = true;
-        if let Some(stored) = &self.stored {
-            let (mut stored, mut piece) = (stored.contents()?, Vec::new());
-            for &len in &self.pieces {
-                piece.resize(len, 0);
-                stored.read_exact(&mut piece).context(|| "cannot read a scratch file")?;
-                wants_more = search(&piece).is_some();
-                if !wants_more {
-                    break;
-                }
-            }
-        }
-        if wants_more {
-            search(&self.held);
-        }
+        let flow = |wants_more: Option<()>| wants_more.map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        self.numbers.read(|numbers| Ok(flow(search(numbers.bytes()))))?;
         found.ok_or_else(malformed)
     }
 }

@@ -6,7 +6,8 @@ use crate::error::{Error, Remedy, Result, excerpt};
 use crate::field::KeyText;
 use crate::key::text;
 use crate::memory::Buffer;
-use crate::spec::{RowFormat, Spec};
+use crate::record::put_cell;
+use crate::spec::{Framing, RowFormat, Spec};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
@@ -101,18 +102,11 @@ impl RowWriter<'_> {
     #[inline(always)]
     pub(super) fn cell(&mut self, Cell { kind, text }: Cell) -> Result<()> {
         let (style, out) = (self.style, self.number());
-        let is_special = |byte: u8| (byte == style.separator) | (byte == b'\n') | (byte == b'\r');
         match (style.format, kind) {
             (RowFormat::Jsonl, CellKind::Missing) => out.extend(b"null"),
             (RowFormat::Jsonl, CellKind::Text) => put_json_string(text, out)?,
             (RowFormat::Lines, _) if style.escapes => text::put_on_one_line(text, out),
-            (RowFormat::Csv, _) if text.iter().any(|&byte| is_special(byte) | (byte == b'"')) => put_quoted(text, out),
-            // TSV has quotes only where it must, since many of its readers know none.
-            (RowFormat::Tsv, _)
-                if text.iter().any(|&byte| is_special(byte)) || text.trim_ascii_start().starts_with(b"\"") =>
-            {
-                put_quoted(text, out)
-            }
+            (RowFormat::Csv | RowFormat::Tsv, _) => put_cell(text, Framing::Csv(style.separator), style.separator, out),
             _ => out.extend(text),
         }
         Ok(())
@@ -125,15 +119,11 @@ impl RowWriter<'_> {
     }
 }
 
-fn put_quoted(text: &[u8], out: &mut Buffer) {
-    out.push(b'"');
-    text.iter().for_each(|&byte| out.put([byte; 2], 1 + usize::from(byte == b'"')));
-    out.push(b'"');
-}
-
 fn put_json_string(text: &[u8], out: &mut Buffer) -> Result<()> {
     match str::from_utf8(text) {
-        Ok(_) if !text.iter().any(|&byte| byte < b' ' || byte == b'\\' || byte == b'"') => put_quoted(text, out),
+        Ok(_) if !text.iter().any(|&byte| byte < b' ' || byte == b'\\' || byte == b'"') => {
+            [b"\"", text, b"\""].into_iter().for_each(|part| out.extend(part))
+        }
         Ok(text) => out.extend(crate::text::to_json(&text).as_bytes()),
         Err(_) => {
             let cause = format!("'{}' is not UTF-8, so JSON cannot hold it", excerpt(text));

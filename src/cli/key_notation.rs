@@ -1,5 +1,8 @@
 //! Reads the two notations for a key: GNU sort's, as in `-k2,3nr`, and a column's, as in `--by amount:number:desc`.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
 use crate::error::{Result, bail, shown};
 use crate::spec::{Column, Filter, Key, KeyEdge, Order, Spec};
 use crate::spec_flags::ORDERS;
@@ -80,6 +83,29 @@ pub(super) fn field_named(spec: &mut Spec, name: &str) -> Result<usize> {
         (None, Ok(number @ 1..)) => Ok(number as usize),
         _ => bail!("'{}' is no field; count from 1, or for names give --csv, --tsv or --jsonl", shown(name)),
     }
+}
+
+/// The key that stands for all the cells of a row.
+pub(super) fn all_cells_key(spec: &mut Spec, global: &str) -> Result<Key> {
+    let field = spec.table.as_mut().map_or(1, |table| table.field(Column { is_whole_row: true, ..Column::named("") }));
+    parse_key(&format!("{field},{field}"), global)
+}
+
+/// Reads every `-t` that was given.
+pub(super) fn one_separator(texts: &[OsString]) -> Result<Option<u8>> {
+    let mut chosen = None;
+    for text in texts {
+        let byte = match text.as_bytes() {
+            &[byte] => byte,
+            b"\\t" => b'\t',
+            b"\\0" => 0,
+            _ => bail!("the separator '{}' is not one byte; give -t one, or '\\t' for a tab", shown(text)),
+        };
+        if chosen.replace(byte).is_some_and(|earlier| earlier != byte) {
+            bail!("-t was given two different separators; give it one");
+        }
+    }
+    Ok(chosen)
 }
 
 /// Reads `F[.C][OPTS]`, and returns the options too.

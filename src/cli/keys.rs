@@ -5,7 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::groups::GroupFlags;
-use super::key_notation::{field_named, orders_in, parse_key, parse_named_key};
+use super::join_keys::Reading;
+use super::key_notation::{all_cells_key, field_named, one_separator, orders_in, parse_key, parse_named_key};
 use super::records::RecordFlags;
 use super::values::ValueFlags;
 use crate::error::{Result, bail, shown};
@@ -20,7 +21,7 @@ use crate::text::ByteString;
 #[command(next_help_heading = "Order")]
 pub(super) struct KeyFlags {
     /// Sort by F[.C][OPTS][,F[.C][OPTS]]: from field F, byte C, to another; OPTS are letters of the flags below
-    #[arg(short, long, value_name = "KEY")]
+    #[arg(short, long, value_name = "KEY", conflicts_with = "jsonl")]
     key: Vec<String>,
     /// Sort by the value of this column or JSON field; TYPE is text, number, date or letters as in -k
     #[arg(
@@ -32,7 +33,7 @@ pub(super) struct KeyFlags {
     )]
     by: Vec<String>,
     /// Fields end at this byte; '\t' is a tab and '\0' is NUL [default: blanks in mr-sort, else a tab]
-    #[arg(short = 't', long, value_name = "SEP", allow_hyphen_values = true)]
+    #[arg(short = 't', long, value_name = "SEP", allow_hyphen_values = true, conflicts_with = "jsonl")]
     field_separator: Vec<OsString>,
     /// Skip blanks at the start of a key
     #[arg(short = 'b', long)]
@@ -144,11 +145,6 @@ fn numbered_key(spec: &mut Spec, text: &str, global: &str) -> Result<Key> {
     Ok(key)
 }
 
-fn all_cells_key(spec: &mut Spec, global: &str) -> Result<Key> {
-    let field = spec.table.as_mut().map_or(1, |table| table.field(Column { is_whole_row: true, ..Column::named("") }));
-    parse_key(&format!("{field},{field}"), global)
-}
-
 impl KeyFlags {
     pub(super) fn has_keys(&self) -> bool {
         !(self.key.is_empty() && self.by.is_empty())
@@ -183,7 +179,7 @@ impl KeyFlags {
     fn spec(&self, default_separator: Option<u8>, defaults_to_first_field: bool) -> Result<Spec> {
         let (global, table, preset) = (self.global_options(), self.records.table(), self.records.preset);
         let default_separator = preset.map(|preset| preset.rules().separator).or(default_separator);
-        let separator = self.separator()?.or(default_separator.filter(|_| table.is_none()));
+        let separator = one_separator(&self.field_separator)?.or(default_separator.filter(|_| table.is_none()));
         let mut spec = Spec { framing: self.records.framing(), separator, table, preset, ..Spec::plain() };
         let mut keys = Vec::new();
         if !self.has_keys() {
@@ -244,20 +240,14 @@ impl KeyFlags {
         letters.iter().filter(|pair| pair.1).map(|pair| pair.0).chain(self.sort.iter().copied()).collect()
     }
 
-    fn separator(&self) -> Result<Option<u8>> {
-        let mut chosen = None;
-        for text in &self.field_separator {
-            let byte = match text.as_bytes() {
-                &[byte] => byte,
-                b"\\t" => b'\t',
-                b"\\0" => 0,
-                _ => bail!("the separator '{}' is not one byte; give -t one, or '\\t' for a tab", shown(text)),
-            };
-            if chosen.replace(byte).is_some_and(|earlier| earlier != byte) {
-                bail!("-t was given two different separators; give it one");
-            }
+    /// How a job's join reads its inputs. As in the stages, the fields of plain lines end at tabs by default.
+    pub(super) fn for_join(&self) -> Result<Reading<'_>> {
+        let has_order = self.has_keys() || !self.key_order.is_empty() || self.locale.is_some() || self.unique;
+        if has_order || self.global_options().contains(|letter| letter != 'f') {
+            bail!("a join is ordered by the keys of --on; leave out the flags that give another order");
         }
-        Ok(chosen)
+        let separator = one_separator(&self.field_separator)?.or(self.records.table().is_none().then_some(b'\t'));
+        Ok(Reading { records: &self.records, values: &self.values, separator, ignores_case: self.ignore_case })
     }
 }
 

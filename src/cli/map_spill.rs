@@ -9,6 +9,7 @@ use super::records::report_dropped_lines;
 use super::resources::ResourceFlags;
 use crate::error::Result;
 use crate::record::{Input, Split};
+use crate::spec::Side;
 use crate::stage::map::{self, MapSource};
 use crate::stage::split::read_plan;
 use crate::stage::{Role, StageCommand, learn_from_inputs};
@@ -86,7 +87,7 @@ pub fn main(flags: Flags) -> Result<()> {
     )?;
     cuts.iter().try_for_each(|cuts| cuts.apply(&mut spec))?;
     let mapper = flags.mapper.map(|script| StageCommand::new(Role::Mapper, script));
-    let source = MapSource { inputs, input_format, split: flags.split, mapper };
+    let source = MapSource { inputs, input_format, split: flags.split, mapper, side: Side::Left };
     let combiner = flags.combiner.map(|script| StageCommand::new(Role::Combiner, script));
     let mut resources = flags.resources.resources(None);
     resources.budget.spill_percent = flags.spill_percent;

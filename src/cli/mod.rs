@@ -3,6 +3,7 @@
 pub mod fetch;
 pub mod inspect;
 pub mod jobtracker;
+pub mod join;
 pub mod map_spill;
 pub mod merge;
 pub mod reduce;
@@ -14,6 +15,7 @@ pub mod tasktracker;
 mod arguments;
 mod compression;
 mod groups;
+mod join_keys;
 pub(crate) mod key_notation;
 mod keys;
 mod program;
@@ -33,9 +35,10 @@ pub use crate::stream::stdio::WAS_CLOSED;
 use program::command;
 
 /// The command line of every program, for man pages and completions.
-pub fn commands() -> [clap::Command; 10] {
+pub fn commands() -> [clap::Command; 11] {
     [
         command::<sort::Flags>(),
+        command::<join::Flags>(),
         command::<split::Flags>(),
         command::<map_spill::Flags>(),
         command::<merge::Flags>(),

@@ -26,7 +26,7 @@ pub(super) struct RecordFlags {
     #[arg(long)]
     tsv: bool,
     /// Records are JSON objects, one a line
-    #[arg(long, conflicts_with_all = ["field_separator", "key"])]
+    #[arg(long)]
     jsonl: bool,
     /// The input has this format, which decides its header and its keys
     #[arg(long, value_name = "FORMAT", ignore_case = true, conflicts_with_all = ["format", "zero_terminated"])]

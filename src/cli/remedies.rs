@@ -1,9 +1,18 @@
 //! The words for each [`Remedy`]. They are here because they name flags, which the layers below do not know.
 
+use std::sync::OnceLock;
+
 use crate::error::{Error, Remedy, shown};
 use crate::job::JobDir;
 use crate::spec_flags;
 use crate::text::quoted;
+
+static KEY_FLAG: OnceLock<&str> = OnceLock::new();
+
+/// Has remedies name `flag` for a key, and not `--by`.
+pub(super) fn call_keys(flag: &'static str) {
+    KEY_FLAG.get_or_init(|| flag);
+}
 
 /// The whole message for a user: the location, the cause and the remedy.
 pub(super) fn explain(error: &Error) -> String {
@@ -27,6 +36,7 @@ fn flags(flag: &str, values: &[String], ending: &str, between: &str) -> String {
 
 fn advice(remedy: &Remedy) -> String {
     use Remedy::*;
+    let by = *KEY_FLAG.get().unwrap_or(&"--by");
     let advice = match remedy {
         // Limits, files and commands.
         FreeSpace => "free some space there, or write to another disk",
@@ -62,7 +72,7 @@ fn advice(remedy: &Remedy) -> String {
             };
             &format!("give {}, or {}", reading(&readings[0]), reading(&readings[1]))
         }
-        ChooseColumn(number) => &format!("choose one, as in --by {number}"),
+        ChooseColumn(number) => &format!("choose one, as in {by} {number}"),
         ChooseNameOrHeader(names) => &format!("choose from {names}, or give --header=N if line N has the names"),
         GiveRowNames => {
             "give --row-names if the first cell is the name of its row, as R writes it, or else name the last column, \
@@ -96,12 +106,12 @@ fn advice(remedy: &Remedy) -> String {
         LeaveOutPartitions => "leave out --partitions",
         RaisePartitions => "correct it, or raise --partitions",
         UseGlibc => "use a build of mrkit for glibc, or leave out --locale",
-        GiveEachKey(keys) => &format!("give each key its own flag, as in {}", flags("--by", keys, "", " ")),
+        GiveEachKey(keys) => &format!("give each key its own flag, as in {}", flags(by, keys, "", " ")),
         EndNameWithColon(names) => {
-            &format!("what follows its colon was taken for a type, so write {}", flags("--by", names, ":", " or "))
+            &format!("what follows its colon was taken for a type, so write {}", flags(by, names, ":", " or "))
         }
         ChooseKeyType(name) => {
-            let example = |ending| format!("--by {}", quoted(&format!("{name}:{ending}")));
+            let example = |ending| format!("{by} {}", quoted(&format!("{name}:{ending}")));
             let (descending, typed) = (example("desc"), example("number:desc"));
             &format!(
                 "write NAME[:TYPE][:desc], as in {descending} or {typed}, where TYPE is text, number, date or the letters of -k"
@@ -141,7 +151,7 @@ fn advice(remedy: &Remedy) -> String {
         GiveDateFormat(formats) => &format!("give {}", flags("--date-format", formats, "", " or ")),
         UseOneCurrency => "convert the amounts to one currency, and write that one way",
         OrCompareAsText(first, name) => {
-            &format!("{}; if the column is text, give --by {}", advice(first), quoted(&format!("{name}:text")))
+            &format!("{}; if the column is text, give {by} {}", advice(first), quoted(&format!("{name}:text")))
         }
 
         // Spills.
@@ -172,7 +182,13 @@ fn advice(remedy: &Remedy) -> String {
         SearchDump => "search the output of mr-inspect dump instead",
         // Sorting and the stages.
         NameSeparator => "name the separator with -t",
-        CheckKeys => "check --by and -k",
+        CheckKeys => {
+            if by == "--by" {
+                "check --by and -k"
+            } else {
+                "check --on"
+            }
+        }
         SortFirst => "sort it with these options first, or leave out -m",
         VerifySpills => "run mr-inspect verify",
         LeaveOutCombiner => "leave out --combiner",

@@ -5,6 +5,7 @@ use crate::aggregate::{Aggregator, EntryMaker};
 use crate::entry::{Batch, Entry, Layout, Position, Remainder, put_length};
 use crate::error::{Error, Location, Remedy, Result, bail, excerpt, shown};
 use crate::field::Parser;
+use crate::join::JoinEncoder;
 use crate::key::{KeyWriter, elided_digits, is_unlisted, numeric, text};
 use crate::memory::{Buffer, Padded, multiversion, unshared};
 use crate::partition::{hadoop_hash, hash_partition};
@@ -34,6 +35,7 @@ pub(crate) struct Encoder<'a> {
     parser: Parser<'a>,
     keys: KeyWriter<'a>,
     aggregates: Option<EntryMaker<'a>>,
+    join: Option<JoinEncoder<'a>>,
     ends: Vec<usize>,
     spare: Buffer,
     /// How many records it has read, including empty rows.
@@ -47,8 +49,9 @@ pub(crate) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(spec: &'a Spec, layout: Layout) -> Result<Self> {
-        let (parser, keys, aggregates) =
-            (Parser::new(spec), KeyWriter::new(spec)?, Aggregator::of(spec).map(EntryMaker::new));
+        let (keys, aggregates) = (KeyWriter::new(spec)?, Aggregator::of(spec).map(EntryMaker::new));
+        let join = spec.join().map(|join| JoinEncoder::new(spec, join));
+        let parser = if join.is_some() { Parser::of_all_fields(spec) } else { Parser::new(spec) };
         // A record that lacks its coordinates is refused anyway, and a file may have nothing but a trailer.
         let has_key_fields = spec.has_coordinate_keys() && !spec.is_aggregated();
         let (spare, (ends, starts)) = (unshared::buffer(), Default::default());
@@ -59,6 +62,7 @@ impl<'a> Encoder<'a> {
             parser,
             keys,
             aggregates,
+            join,
             ends,
             spare,
             records: 0,
@@ -83,17 +87,17 @@ impl<'a> Encoder<'a> {
         self.spec.framing.find_ends(records, batch.size() / 2, &mut ends);
         self.starts.clear();
         let (spec, listed) = (self.spec, &ends[..]);
-        match (&self.aggregates, spec.has_plain_keys()) {
-            (Some(_), true) => multiversion!(self.encode_aggregated::<PLAIN_FIELDS>(records, listed, first, batch)),
-            (Some(_), false) => multiversion!(self.encode_aggregated::<ANYTHING>(records, listed, first, batch)),
-            (None, true) if spec.keys.is_empty() => {
+        match (self.aggregates.is_some() || self.join.is_some(), spec.has_plain_keys()) {
+            (true, true) => multiversion!(self.encode_for_fold::<PLAIN_FIELDS>(records, listed, first, batch)),
+            (true, false) => multiversion!(self.encode_for_fold::<ANYTHING>(records, listed, first, batch)),
+            (false, true) if spec.keys.is_empty() => {
                 multiversion!(self.encode_all::<WHOLE_RECORDS>(records, listed, first, batch))
             }
-            (None, true) if self.layout.elided_digits_mask.is_some() => {
+            (false, true) if self.layout.elided_digits_mask.is_some() => {
                 multiversion!(self.encode_numbered(records, listed, batch))
             }
-            (None, true) => multiversion!(self.encode_all::<PLAIN_FIELDS>(records, listed, first, batch)),
-            (None, false) => multiversion!(self.encode_all::<ANYTHING>(records, listed, first, batch)),
+            (false, true) => multiversion!(self.encode_all::<PLAIN_FIELDS>(records, listed, first, batch)),
+            (false, false) => multiversion!(self.encode_all::<ANYTHING>(records, listed, first, batch)),
         }?;
         let start = ends.last().copied().unwrap_or(0);
         if batch.bytes.len() > LONGEST_ENTRY {
@@ -104,6 +108,7 @@ impl<'a> Encoder<'a> {
         self.spare.reset(64 << 10);
         self.keys.shrink();
         self.aggregates.iter_mut().for_each(EntryMaker::shrink);
+        self.join.iter_mut().for_each(JoinEncoder::shrink);
         Ok(start)
     }
 
@@ -215,8 +220,9 @@ impl<'a> Encoder<'a> {
         append_tail(record, is_reversed, out);
     }
 
+    /// Encodes the group of each record, and has the aggregate or the join make its entries from that.
     #[inline(always)]
-    fn encode_aggregated<const KIND: u8>(
+    fn encode_for_fold<const KIND: u8>(
         &mut self,
         records: Padded,
         ends: &[usize],
@@ -232,11 +238,14 @@ impl<'a> Encoder<'a> {
                 self.empty_rows += u64::from(kind != LineKind::Empty);
                 continue;
             }
-            let hashed_end = self.encode_group::<KIND>(record, at, &mut batch.bytes)?.hashed;
-            self.partition(record, at, &mut batch.bytes[start..], hashed_end - start)?;
+            let KeyEnds { hashed, remainder, .. } = self.encode_group::<KIND>(record, at, &mut batch.bytes)?;
+            self.partition(record, at, &mut batch.bytes[start..], hashed - start)?;
             let position = Position { offset: first.offset + at as u64, ..first };
             if let Some(aggregates) = &mut self.aggregates {
                 aggregates.add(&self.parser, record, position, start, batch).map_err(|error| bad_record(at, error))?;
+            } else if let Some(join) = &mut self.join {
+                let added = join.add(&self.parser, (record, remainder), position, start, batch);
+                added.map_err(|error| bad_record(at, error))?;
             }
         }
         Ok(())

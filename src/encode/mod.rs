@@ -7,5 +7,5 @@ mod membership;
 
 pub(crate) use encoder::Encoder;
 pub(crate) use fields_seen::FieldsSeen;
-pub(crate) use inference::{Inference, infer_notation};
+pub(crate) use inference::infer_notation;
 pub(crate) use membership::{LeadingKeys, Membership};

@@ -4,7 +4,7 @@ use super::Entry;
 use super::packed::take_length;
 use crate::key::{elided_digits, text};
 use crate::memory::{Buffer, Padded};
-use crate::spec::{Fold, Order, Spec, Ties};
+use crate::spec::{Fold, Order, RowShape, Spec, Ties};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
@@ -38,6 +38,7 @@ pub(crate) enum Remainder {
 impl Layout {
     pub(crate) fn of(spec: &Spec) -> Self {
         let leading_text_mask = match &spec.keys[..] {
+            _ if spec.join().is_some_and(|join| join.shape != RowShape::LeftRecord) => None,
             [key] if key.is_verbatim() && key.starts_record() && spec.has_plain_keys() => Some(text::flip(key.reverse)),
             _ => None,
         };
@@ -72,7 +73,7 @@ impl Layout {
             remainder,
             folds_groups: spec.fold != Fold::None && !spec.keys.is_empty(),
             stores_group_len,
-            has_tag: spec.ties == Ties::InputOrder && !spec.is_aggregated(),
+            has_tag: spec.ties == Ties::InputOrder && !spec.is_aggregated() && spec.join().is_none(),
             terminator: spec.framing.terminator(),
         }
     }

@@ -26,10 +26,12 @@ pub(crate) struct Cells<'a> {
     spec: &'a Spec,
     table: &'a Table,
     /// Splits a row of CSV or TSV. It is `None` for JSON.
-    row: Option<Row>,
+    pub(super) row: Option<Row>,
     text: Buffer,
     /// One for each column of the spec.
     cells: Vec<CellText>,
+    /// Where the value of each column is written, in JSON.
+    pub(super) json_values: Vec<Option<Range<usize>>>,
     /// A bit for each column that some record has had.
     pub seen: u64,
 }
@@ -41,7 +43,9 @@ impl<'a> Cells<'a> {
         let seen = u64::MAX.checked_shl(cells.len() as u32).unwrap_or(0);
         let separator = spec.separator.or(table.format.separator()).filter(|_| table.format != Format::Jsonl);
         let row = separator.map(|separator| Row::new(spec.framing, separator, table.syntax));
-        Self { spec, table, row, text: unshared::buffer(), cells, seen }
+        let mut json_values = unshared::vec();
+        json_values.resize(cells.len(), None);
+        Self { spec, table, row, text: unshared::buffer(), cells, json_values, seen }
     }
 
     /// Returns false for an empty row, which is no record.
@@ -90,11 +94,13 @@ impl<'a> Cells<'a> {
     /// exactly wins over one that differs in case or blanks.
     fn pick_json(&mut self, parsed: &str, record: &str) -> serde_json::Result<()> {
         self.cells.fill(CellText::Missing);
+        self.json_values.fill(None);
         let mut exact = 0u64;
         json::pick(parsed, &self.table.columns, &mut |column, value, is_exact| {
             let (bit, start) = (1 << (column % 64), self.text.len());
             if is_exact || exact & bit == 0 {
-                let value = &record[parsed.substr_range(value).unwrap_or_default()];
+                let range = self.json_values[column].insert(parsed.substr_range(value).unwrap_or_default().into());
+                let value = &record[range.clone()];
                 json::append_text(value.as_bytes(), &mut self.text);
                 self.cells[column] = match value {
                     "null" | "NaN" => CellText::Missing,

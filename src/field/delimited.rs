@@ -19,7 +19,12 @@ impl Fields {
     pub(crate) fn new(spec: &Spec) -> Self {
         let wanted_by = |key: &Key| key.end.map_or(0, |end| end.field).max(key.start.field - 1);
         let wanted = spec.keys.iter().map(wanted_by).chain(spec.value_fields()).max().unwrap_or(0);
-        Self { separator: spec.separator, wanted, ends: unshared::vec() }
+        Self { wanted, ..Self::all(spec.separator) }
+    }
+
+    /// Finds every field, whatever the keys are.
+    pub(crate) fn all(separator: Option<u8>) -> Self {
+        Self { separator, wanted: usize::MAX, ends: unshared::vec() }
     }
 
     #[inline(always)]
@@ -49,6 +54,19 @@ impl Fields {
     /// How many fields the record has, counting no further than the keys need.
     pub(crate) fn count(&self) -> usize {
         self.ends.len() + 1
+    }
+
+    /// How many fields the record has as GNU join counts them, which is none if it is empty or all separating blanks.
+    #[inline(always)]
+    pub(crate) fn width(&self, record: Padded) -> usize {
+        if self.span(0, record).start == record.len() { 0 } else { self.count() }
+    }
+
+    /// The field at `place`, from 0, without the blanks that separate it from the one before.
+    #[inline(always)]
+    pub(crate) fn span(&self, place: usize, record: Padded) -> Range<usize> {
+        let edge = KeyEdge { field: place + 1, byte: 1, skip_blanks: self.separator.is_none() };
+        self.after(edge, 0, record)..self.ends.get(place).copied().unwrap_or(record.len())
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use core::fmt::NumBuffer;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -33,10 +34,47 @@ pub(super) fn pick<'r>(record: &'r str, columns: &[Column], take: Take<'_, 'r>) 
 
 /// Appends the text of a string, or any other `value` as it is written.
 pub(crate) fn append_text(value: &[u8], out: &mut Buffer) {
-    match value {
-        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => out.extend(text),
-        [b'"', ..] => out.extend(&serde_json::from_slice(value).map_or(value.into(), |JsonText(text)| text)),
-        _ => out.extend(value),
+    if value.starts_with(b"\"") { out.extend(&string_text(value)) } else { out.extend(value) }
+}
+
+/// The text of a valid string, which is given with its quotes.
+#[inline]
+pub(crate) fn string_text(string: &[u8]) -> Cow<'_, [u8]> {
+    match string {
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => text.into(),
+        _ => serde_json::from_slice(string).map_or(string.into(), |JsonText(text)| text),
+    }
+}
+
+/// Replaces `members` with where the name and the value of each member of a valid `object` are written, in order.
+pub(crate) fn find_members(object: &[u8], members: &mut Vec<[Range<usize>; 2]>) {
+    let mut find = |json: &[u8]| {
+        members.clear();
+        serde_json::Deserializer::from_slice(json).deserialize_map(MemberFinder { json, members }).is_ok()
+    };
+    if !find(object) {
+        find(&mask_non_finite(object));
+    }
+}
+
+struct MemberFinder<'a> {
+    json: &'a [u8],
+    members: &'a mut Vec<[Range<usize>; 2]>,
+}
+
+impl<'r> Visitor<'r> for MemberFinder<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'r>>(self, mut members: A) -> Result<(), A::Error> {
+        let range = |text: &RawValue| self.json.subslice_range(text.get().as_bytes()).unwrap_or_default().into();
+        while let Some((name, value)) = members.next_entry()? {
+            self.members.push([range(name), range(value)]);
+        }
+        Ok(())
     }
 }
 

@@ -1,10 +1,13 @@
 //! Finds the text of a record's keys and values, whatever its format.
 
+use std::ops::Range;
+
 use super::cells::Cells;
 use super::delimited::Fields;
 use super::{fastq, trimmed};
 use crate::error::{Error, Remedy, Result, excerpt};
 use crate::memory::Padded;
+use crate::record::Row;
 use crate::spec::{Framing, Key, LineKind, Spec};
 
 /// The text of a key, or of a field that is aggregated.
@@ -25,6 +28,34 @@ pub(crate) struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub(crate) fn new(spec: &'a Spec) -> Self {
         Self { spec, fields: Fields::new(spec), cells: spec.table.as_ref().map(|table| Cells::new(spec, table)) }
+    }
+
+    /// A parser for which [`Self::width`] and [`Self::span`] see past the fields that the spec names.
+    pub(crate) fn of_all_fields(spec: &'a Spec) -> Self {
+        Self { fields: Fields::all(spec.separator), ..Self::new(spec) }
+    }
+
+    /// The cells of the record that was last scanned, if it is CSV or TSV.
+    #[inline(always)]
+    pub(crate) fn row(&self) -> Option<&Row> {
+        self.cells.as_ref()?.row.as_ref()
+    }
+
+    /// How many cells or fields the record has.
+    #[inline(always)]
+    pub(crate) fn width(&self, record: Padded) -> usize {
+        if let Some(row) = self.row() { row.width() } else { self.fields.width(record) }
+    }
+
+    /// Where the cell or field at `place`, from 0, is written.
+    #[inline(always)]
+    pub(crate) fn span(&self, place: usize, record: Padded) -> Range<usize> {
+        if let Some(row) = self.row() { row.cell(place) } else { self.fields.span(place, record) }
+    }
+
+    /// Where the value of a JSON field is written, counted from the end of any byte order mark.
+    pub(crate) fn json_value(&self, field: usize) -> Option<Range<usize>> {
+        self.cells.as_ref()?.json_values[field - 1].clone()
     }
 
     /// Only a table or a preset has lines that are not records.

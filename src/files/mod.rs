@@ -8,6 +8,7 @@ pub(crate) mod region;
 pub(crate) mod replace;
 mod reserve;
 pub(crate) mod scratch;
+mod spool;
 pub(crate) mod staged;
 pub(crate) mod tmpfs;
 
@@ -15,4 +16,5 @@ pub(crate) use claim::{Claim, ClaimHolder, IfSilent};
 pub(crate) use output::Output;
 pub(crate) use region::{ReadableSink, Region, SharedFile};
 pub(crate) use scratch::Scratch;
+pub(crate) use spool::Spool;
 pub(crate) use staged::OutputClaim;

@@ -7,8 +7,8 @@ use crate::cluster::TaskId;
 use crate::encode::FieldsSeen;
 use crate::error::{ErrorKind, Remedy, Result, bail, shown};
 use crate::record::OutputCodec;
-use crate::spec::Fold;
-use crate::stage::counter;
+use crate::spec::{Fold, Side};
+use crate::stage::{JobSpec, counter};
 use crate::storage::{self, Existing, SUCCESS, StagedParts};
 
 /// Refuses an output that exists, unless it is a job's and may be replaced.
@@ -79,14 +79,12 @@ impl Staging {
     fn check_counts(&self, settings: &Settings, history: &History) -> Result<()> {
         let (job_spec, winners) = (&settings.job_spec, || history.winners.values().map(|winner| &winner.result));
         let total = |name| winners().filter_map(|result| result.counters.get(counter::GROUP)?.get(name)).sum::<i64>();
-        let fields = FieldsSeen::of_stored(winners().map(|result| (result.has_key_fields, *result.fields_seen)));
-        let present =
-            fields.check(total(counter::MAP_OUTPUT_RECORDS) as u64, &job_spec.spec, Some(&job_spec.input_format));
-        present.map_err(|error| error.with_kind(ErrorKind::Negative))?;
-        let keeps_all = !job_spec.map_only && job_spec.spec.fold == Fold::None;
+        check_fields(job_spec, history).map_err(|error| error.with_kind(ErrorKind::Negative))?;
+        let shuffles_all = !job_spec.map_only && !job_spec.spec.fold.shrinks_runs();
+        let keeps_all = shuffles_all && job_spec.spec.fold == Fold::None;
         let must_agree = [
             (counter::MAP_OUTPUT_RECORDS, counter::OUTPUT_RECORDS, job_spec.map_only),
-            (counter::MAP_OUTPUT_RECORDS, counter::SHUFFLE_RECORDS, keeps_all && job_spec.combiner.is_none()),
+            (counter::MAP_OUTPUT_RECORDS, counter::SHUFFLE_RECORDS, shuffles_all && job_spec.combiner.is_none()),
             (counter::SHUFFLE_RECORDS, counter::MERGED_RECORDS, true),
             (counter::MERGED_RECORDS, counter::OUTPUT_RECORDS, keeps_all && !job_spec.reduces()),
         ];
@@ -102,4 +100,15 @@ impl Staging {
             self.parts.check_len(task.number(), sum.map(|sum| sum.len))
         })
     }
+}
+
+/// Checks what the maps have seen of the fields, for each side of a join on its own.
+fn check_fields(job_spec: &JobSpec, history: &History) -> Result<()> {
+    Side::BOTH.into_iter().try_for_each(|side| {
+        let maps = history.winners.range(..TaskId::Reduce(0));
+        let maps = maps.filter(|(task, _)| job_spec.side_of_split(task.number() + 1) == side).map(|map| &map.1.result);
+        let records = maps.clone().filter_map(|map| map.counters.get(counter::GROUP)?.get(counter::MAP_OUTPUT_RECORDS));
+        let fields = FieldsSeen::of_stored(maps.map(|map| (map.has_key_fields, *map.fields_seen)));
+        fields.check(records.sum::<i64>() as u64, &job_spec.spec.of_side(side), Some(job_spec.input_format_of(side)))
+    })
 }

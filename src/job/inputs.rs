@@ -8,11 +8,11 @@ use super::{Change, Cluster, Settings};
 use crate::cluster::hosts::{self, Host};
 use crate::cluster::{PlannedRange, PlannedSplit, Resource, SplitPlan, Tracker, TrackerLauncher};
 use crate::counters::Counter;
-use crate::encode::Inference;
 use crate::error::{Context, ErrorKind, Remedy, Result, bail, shown};
 use crate::files::{Output, staged};
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Padded};
 use crate::record::{Header, Input, InputFormat, split};
+use crate::spec::Side;
 use crate::storage::FileRange;
 use crate::stream::Checksum;
 use crate::text::ByteString;
@@ -118,7 +118,8 @@ impl<'a> DataHosts<'a> {
 }
 
 pub(super) struct Inputs<'a> {
-    locations: Vec<InputLocation>,
+    /// Only a join has any on the right.
+    locations: [Vec<InputLocation>; 2],
     hosts: DataHosts<'a>,
     /// The path and checksum of the copy of each input that could be read only once.
     pub saved: HashMap<PathBuf, Checksum>,
@@ -126,11 +127,11 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// Pipes are copied into the directory `saved`. If there is none, they are refused.
-    pub(super) fn open(arguments: &[PathBuf], cluster: &'a Cluster, saved: Option<&Path>) -> Result<Self> {
-        let mut inputs = Self { locations: Vec::new(), hosts: DataHosts::new(cluster), saved: HashMap::new() };
-        for argument in arguments {
+    pub(super) fn open(arguments: [&[PathBuf]; 2], cluster: &'a Cluster, saved: Option<&Path>) -> Result<Self> {
+        let mut inputs = Self { locations: Default::default(), hosts: DataHosts::new(cluster), saved: HashMap::new() };
+        for (side, argument) in (0..2).flat_map(|side| arguments[side].iter().map(move |argument| (side, argument))) {
             if let Some((host, path)) = hosts::remote_path(argument) {
-                inputs.locations.push(InputLocation::On(host, path));
+                inputs.locations[side].push(InputLocation::On(host, path));
                 continue;
             }
             let path = match saved {
@@ -138,9 +139,9 @@ impl<'a> Inputs<'a> {
                 Some(dir) => inputs.save(argument, dir)?,
                 None => bail!(Remedy::SaveForDryRun => "{} can be read only once", shown(argument)),
             };
-            match inputs.locations.last_mut() {
+            match inputs.locations[side].last_mut() {
                 Some(InputLocation::Here(paths)) => paths.push(path),
-                _ => inputs.locations.push(InputLocation::Here(vec![path])),
+                _ => inputs.locations[side].push(InputLocation::Here(vec![path])),
             }
         }
         Ok(inputs)
@@ -157,9 +158,15 @@ impl<'a> Inputs<'a> {
     }
 
     /// Plans splits of about `size` bytes. An earlier `output` that lies in an input directory is left out.
-    pub(super) fn plan(&mut self, size: u64, input_format: &InputFormat, output: &Path) -> Result<SplitPlan> {
+    pub(super) fn plan(
+        &mut self,
+        side: Side,
+        size: u64,
+        input_format: &InputFormat,
+        output: &Path,
+    ) -> Result<SplitPlan> {
         let mut all = SplitPlan { splits: Vec::new(), skipped: 0 };
-        for location in &self.locations {
+        for location in &self.locations[side as usize] {
             let (plan, host) = match location {
                 InputLocation::Here(paths) => (SplitPlan::of(paths, size, input_format, Some(output))?, None),
                 InputLocation::On(host, path) => {
@@ -187,22 +194,22 @@ impl<'a> Inputs<'a> {
         }))
     }
 
-    /// Shows the first records of the files of `splits` to `inference`, for as long as it wants more.
+    /// Shows the first records of the files of `splits` to `observe`, for as long as that returns true.
     pub(super) fn show_first_records(
         &mut self,
         splits: &[PlannedSplit],
         input_format: &InputFormat,
-        inference: &mut Inference,
+        mut observe: impl FnMut(Padded) -> bool,
     ) -> Result<()> {
         for planned in splits.iter().flat_map(PlannedSplit::ranges) {
             let wants_more = match planned.host() {
                 None => {
                     let mut input = Input::Range(planned.range().clone());
-                    input_format.first_records(&mut input, |records| inference.observe(records))?
+                    input_format.first_records(&mut input, &mut observe)?
                 }
                 Some(host) => {
                     let wanted = Resource::FirstRecords { of: planned.clone(), input_format: input_format.clone() };
-                    inference.observe(Buffer::from(&self.hosts.tracker(host)?.get_whole(wanted)?[..]).padded())
+                    observe(Buffer::from(&self.hosts.tracker(host)?.get_whole(wanted)?[..]).padded())
                 }
             };
             if !wants_more {

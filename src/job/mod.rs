@@ -30,4 +30,4 @@ pub(crate) use lock::JobLock;
 pub(crate) use notice::{Notice, Notify};
 pub(crate) use settings::{Cluster, RuntimeConfig, Settings};
 pub(crate) use status::{JobState, JobStatus};
-pub(crate) use submit::Request;
+pub(crate) use submit::{JobJoin, Request};

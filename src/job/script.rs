@@ -41,8 +41,11 @@ impl Request {
         if self.output.as_os_str() == "-" {
             bail!(Remedy::NameOutputDir => "a job writes a folder of parts");
         }
+        if self.join.is_some() {
+            bail!("a join has no script, since no stage command takes two inputs; on one machine, use mr-join");
+        }
         check_output(&self.output, self.runtime.overwrites)?;
-        let (plan, mut job_spec) = self.plan(&mut Inputs::open(&self.inputs, &self.runtime.cluster, None)?)?;
+        let (plan, mut job_spec) = self.plan(&mut Inputs::open(self.arguments(), &self.runtime.cluster, None)?)?;
         for ranking in
             job_spec.spec.keys.iter_mut().filter(|key| !key.follows_header()).filter_map(|key| key.ranking.as_mut())
         {
@@ -146,11 +149,11 @@ impl Script<'_> {
     /// Writes the files that the maps share, and returns the flags for their records and partitions.
     fn partition(&mut self) -> String {
         // Every field is named, so that a new one does not compile until the script has a flag for it. The second line
-        // has those that other methods use, and the third those that only mr-streaming sets, which makes no scripts.
+        // has those that other methods use, and the third those that only mr-streaming and joins set, which make no scripts.
         #[rustfmt::skip]
         let JobSpec { spec, input_format, mapper, map_only,
             combiner: _, reducer: _, codec: _, compress_level: _,
-            dialect: _, drops_empty_parts: _ } = self.job_spec.clone();
+            dialect: _, drops_empty_parts: _, right: _ } = self.job_spec.clone();
         let is_sampled = self.request.total_order && spec.partitions > 1;
         let mut records = record_flags(&input_format);
         if is_sampled || input_format.has_header() || spec.notation.is_some() {

@@ -10,6 +10,7 @@ use super::{JobDir, Settings, commit};
 use crate::cluster::{AttemptId, TaskId};
 use crate::error::{Context, Printable, Result, shown};
 use crate::files::ClaimHolder;
+use crate::join::MATCHED_RECORDS;
 use crate::stage::{CounterGroups, counter};
 
 /// Starts the line that we add to the log of a failed attempt.
@@ -65,6 +66,9 @@ pub(crate) struct JobStatus {
     /// Only winning attempts count.
     pub counters: CounterGroups,
     pub failure: Option<String>,
+    /// Says that a join has succeeded, but found no match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     #[serde(skip)]
     pub submitted: u64,
 }
@@ -91,6 +95,9 @@ impl JobStatus {
             status: launch.status.clone(),
         });
         let until = |last| if state == JobState::Running { super::dir::microseconds_now() } else { last };
+        let counters = counters(&settings, &history);
+        let has_match = counters.get(counter::GROUP).and_then(|all| all.get(MATCHED_RECORDS)) > Some(&0);
+        let unmatched = settings.job_spec.right.as_ref().filter(|_| state == JobState::Succeeded && !has_match);
         Ok(Self {
             job: job.id.clone(),
             state,
@@ -101,7 +108,8 @@ impl JobStatus {
             sampling: state == JobState::Running && history.is_sampling,
             running: running.collect(),
             damage: history.damage.clone(),
-            counters: counters(&settings, &history),
+            counters,
+            warning: unmatched.map(|right| right.no_match_message.clone()),
             failure: if let Some(JobOutcome::Failed(why)) = history.outcome { Some(why) } else { None },
             submitted: settings.submitted,
         })

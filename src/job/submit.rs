@@ -14,13 +14,16 @@ use crate::cluster::{JobFile, PlannedSplit, SplitPlan};
 use crate::encode::infer_notation;
 use crate::error::{Remedy, Result, bail, shown};
 use crate::files::IfSilent;
-use crate::spec::{Fold, Partitioner};
-use crate::stage::{CutsFile, Grain, JobSpec, combine};
+use crate::join::{FirstRecord, JoinInput, JoinRequest, no_match_message};
+use crate::record::{InputFormat, split};
+use crate::spec::{Fold, Partitioner, Side, Spec};
+use crate::stage::{CutsFile, Grain, JobSpec, RightInput, combine};
 use crate::storage::{self, FileRange};
 use crate::text::{ByteString, to_json};
 
 pub(crate) struct Request {
     pub inputs: Vec<PathBuf>,
+    pub join: Option<JobJoin>,
     /// If given, there is a map for each of these, and `inputs` are not planned.
     pub ranges: Option<Vec<FileRange>>,
     pub output: PathBuf,
@@ -36,7 +39,19 @@ pub(crate) struct Request {
     pub is_queued: bool,
 }
 
+/// The right side of a join. Until the job is planned, its job spec describes just the left.
+pub(crate) struct JobJoin {
+    pub inputs: Vec<PathBuf>,
+    pub right: JoinInput,
+    pub request: JoinRequest,
+}
+
 impl Request {
+    /// The inputs of each side.
+    pub(super) fn arguments(&self) -> [&[PathBuf]; 2] {
+        [&self.inputs, self.join.as_ref().map_or(&[], |join| &join.inputs)]
+    }
+
     /// Plans the splits, and completes the job spec with the header, the notation and the number of partitions.
     pub(super) fn plan(&self, inputs: &mut Inputs) -> Result<(SplitPlan, JobSpec)> {
         let mut job_spec = self.job_spec.clone();
@@ -46,17 +61,12 @@ impl Request {
         if let Some(ranges) = &self.ranges {
             return Ok((SplitPlan::of_ranges(ranges, job_spec.spec.framing)?, job_spec));
         }
-        // Where files may be cut depends on their total size and on the header, so they are first listed whole.
-        let whole = inputs.plan(inputs::UNCUT, &job_spec.input_format, &self.output)?;
-        let header = inputs.header(&whole.splits, &job_spec.input_format)?;
-        let JobSpec { spec, input_format, mapper, .. } = &mut job_spec;
-        input_format.adopt(header, spec, mapper.is_some())?;
-        name_columns(spec, input_format.names_of_records(mapper.is_some()))?;
-        infer_notation(spec, input_format, mapper.is_some(), |inference| {
-            inputs.show_first_records(&whole.splits, input_format, inference)
-        })?;
-        self.cuts.iter().try_for_each(|cuts| cuts.apply(spec))?;
-        let total = inputs::ranges_of(&whole.splits).map(FileRange::len).sum();
+        let mut whole = self.learn(inputs, Side::Left, &mut job_spec.spec, &mut job_spec.input_format)?;
+        if let Some(join) = &self.join {
+            whole.extend(self.learn_join(join, inputs, &whole, &mut job_spec)?);
+        }
+        self.cuts.iter().try_for_each(|cuts| cuts.apply(&mut job_spec.spec))?;
+        let total = inputs::ranges_of(&whole).map(FileRange::len).sum();
         if !self.has_partitions && !job_spec.map_only {
             job_spec.spec.partitions = inputs::default_partitions(total);
         }
@@ -64,7 +74,56 @@ impl Request {
         if total / size > 10_000_000 {
             bail!(Remedy::RaiseSplitSize => "splits of {size} bytes would make over ten million maps");
         }
-        Ok((inputs.plan(size, &job_spec.input_format, &self.output)?, job_spec))
+        let mut plan = inputs.plan(Side::Left, size, &job_spec.input_format, &self.output)?;
+        if let Some(right) = &mut job_spec.right {
+            let SplitPlan { splits, skipped } = inputs.plan(Side::Right, size, &right.input_format, &self.output)?;
+            (right.left_splits, plan.skipped) = (plan.splits.len() as u32, plan.skipped + skipped);
+            plan.splits.extend(splits);
+            split::number(plan.splits.iter_mut().map(|planned| &mut planned.split).collect())?;
+        }
+        Ok((plan, job_spec))
+    }
+
+    /// Completes `spec` and `input_format` from the start of one side's files. Returns those files, uncut.
+    fn learn(
+        &self,
+        inputs: &mut Inputs,
+        side: Side,
+        spec: &mut Spec,
+        input_format: &mut InputFormat,
+    ) -> Result<Vec<PlannedSplit>> {
+        // Where files may be cut depends on their total size and on the header, so they are first listed whole.
+        let whole = inputs.plan(side, inputs::UNCUT, input_format, &self.output)?.splits;
+        let (header, has_mapper) = (inputs.header(&whole, input_format)?, self.job_spec.mapper.is_some());
+        input_format.adopt(header, spec, has_mapper)?;
+        name_columns(spec, input_format.names_of_records(has_mapper))?;
+        infer_notation(spec, input_format, has_mapper, |inference| {
+            inputs.show_first_records(&whole, input_format, |records| inference.observe(records))
+        })?;
+        Ok(whole)
+    }
+
+    /// Makes `job_spec`, which describes the `left` files, that of the join. Returns the right's files, uncut.
+    fn learn_join(
+        &self,
+        join: &JobJoin,
+        inputs: &mut Inputs,
+        left: &[PlannedSplit],
+        job_spec: &mut JobSpec,
+    ) -> Result<Vec<PlannedSplit>> {
+        let (spec, input_format) = (job_spec.spec.clone(), job_spec.input_format.clone());
+        let mut sides = [JoinInput { spec, input_format, first: Default::default() }, join.right.clone()];
+        let right = self.learn(inputs, Side::Right, &mut sides[1].spec, &mut sides[1].input_format)?;
+        for (JoinInput { spec, input_format, first }, files) in sides.iter_mut().zip([left, &right]) {
+            inputs.show_first_records(files, input_format, |records| {
+                *first = FirstRecord::of(spec, records);
+                records.is_empty()
+            })?;
+        }
+        let (input_format, no_match_message) = (sides[1].input_format.clone(), no_match_message(&sides));
+        job_spec.spec = join.request.spec(&sides)?;
+        job_spec.right = Some(RightInput { input_format, left_splits: 0, no_match_message });
+        Ok(right)
     }
 
     /// What the split points of a total order may fall between.
@@ -72,7 +131,9 @@ impl Request {
         let JobSpec { spec, reducer, combiner, .. } = &self.job_spec;
         match spec.partitioner {
             Partitioner::Hash { keys } if reducer.is_some() => Grain::Keys(keys),
-            _ if combiner.is_some() || spec.fold != Fold::None => Grain::Keys(spec.cut_key_count()),
+            _ if combiner.is_some() || spec.fold != Fold::None || self.join.is_some() => {
+                Grain::Keys(spec.cut_key_count())
+            }
             _ => Grain::Records,
         }
     }
@@ -89,7 +150,7 @@ impl Request {
 
         state.reclaim_drafts(IfSilent::Refuse);
         let (draft, lock) = state.create_draft()?;
-        let mut inputs = Inputs::open(&self.inputs, &self.runtime.cluster, Some(&lock.job.saved_inputs()))?;
+        let mut inputs = Inputs::open(self.arguments(), &self.runtime.cluster, Some(&lock.job.saved_inputs()))?;
         let mut settings = self.settings(&lock.job, &output, &mut inputs, notify)?;
         settings.watch_all_but(ignored);
 
@@ -128,7 +189,8 @@ impl Request {
         let files = files::copy(&shipped, &job.files())?;
         let (SplitPlan { splits, skipped }, job_spec) = self.plan(inputs)?;
         let absolute = |path: &PathBuf| ByteString::new(std::path::absolute(path).unwrap_or(path.clone()));
-        let dirs = self.inputs.iter().filter(|input| storage::is_dir(input)).flat_map(|dir| storage::real_path(dir));
+        let dirs = self.arguments().into_iter().flatten().filter(|input| storage::is_dir(input));
+        let dirs = dirs.flat_map(|dir| storage::real_path(dir));
         let named_files = mentions::files_in_place(self.job_spec.scripts(), &self.variables);
         let mut settings = Settings {
             version: Settings::VERSION,
@@ -164,6 +226,7 @@ impl Request {
         let names = |planned: &PlannedSplit| planned.split.ranges.iter().map(name).collect::<Vec<_>>();
         let ranges: Vec<_> = splits.iter().map(|planned| (&planned.host, names(planned))).collect();
         let mut unnamed = JobSpec { input_format: job_spec.input_format.for_identity(), ..job_spec.clone() };
+        unnamed.right.iter_mut().for_each(|right| right.input_format = right.input_format.for_identity());
         // A job of format version 1 lacks these, and must still count as the same job.
         unnamed.spec.notation = unnamed.spec.notation().as_given();
         unnamed.spec.locale.iter_mut().for_each(|locale| locale.accents_fingerprint = None);

@@ -55,7 +55,7 @@ impl Header {
         has_text || self.separator.is_some() || !self.names.is_empty() || !is_default(&self.shape)
     }
 
-    pub(super) fn text_lines(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+    pub(crate) fn text_lines(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         nonempty_lines(self.text.bytes())
     }
 
@@ -123,7 +123,7 @@ fn uncommented_name(name: &str) -> String {
 }
 
 /// Whether two headers name the same columns. Empty cells at their ends do not count.
-pub(super) fn are_same_names(a: &[String], b: &[String]) -> bool {
+pub(crate) fn are_same_names(a: &[String], b: &[String]) -> bool {
     let plain = |names: &[String], place: usize| names.get(place).map(|name| plain_name(name)).unwrap_or_default();
     (0..a.len().max(b.len())).all(|place| plain(a, place) == plain(b, place))
 }

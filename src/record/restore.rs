@@ -24,7 +24,7 @@ impl Restorer {
             _ if spec.is_aggregated() => Self::Nothing,
             Some(rules) if let Some(mark) = rules.trailer_mark => Self::TrailerMark { rules, mark, has_passed: false },
             _ if spec.table.as_ref().is_some_and(|table| table.ends_rows_in_cr) => {
-                Self::LineEnds(spec.framing.scanner())
+                Self::LineEnds(spec.output_framing().scanner())
             }
             _ => Self::Nothing,
         }

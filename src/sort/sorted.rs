@@ -33,6 +33,9 @@ impl<'a> Sorted<'a> {
     /// All the records of `spills`, one partition after another. Fails if a map's output is missing or doubled.
     pub fn of_spills(spills: &'a SpillSet, resources: &'a Resources) -> Result<Self> {
         spills.check_provenance(None, false)?;
+        if spills.spec().join().is_some() {
+            return Err(Error::bad_input("the spills of a join hold parts of rows, and no records"));
+        }
         Ok(Self::of_segments(SortEnv::new(spills.spec(), resources), spills.segments(None)?))
     }
 

@@ -10,7 +10,7 @@ use super::merge::{TextInputs, TextRun, merge_text, spill_to_scratch};
 use super::options::{InputTally, SortOptions};
 use super::sorted::{Runs, Sorted, SpillRun};
 use crate::error::{Error, Result, excerpt};
-use crate::record::{Chunks, Source};
+use crate::record::{Chunks, InputFormat, Source};
 use crate::spec::{Format, Key, Spec, Ties};
 use crate::spill::Segment;
 use crate::threads::into_inner;
@@ -71,9 +71,21 @@ impl<'a> Sorter<'a> {
                 "the inputs of one sort must order their keys alike, with ties in input order",
             ));
         }
+        self.switch_to(spec)?;
+        self.options.tag = tag;
+        Ok(())
+    }
+
+    /// Starts one side of a [join](crate::join), with the spec that [`Spec::of_side`] gives for it.
+    pub(crate) fn continue_with(&mut self, spec: &'a Spec, input_format: &'a InputFormat) -> Result<()> {
+        self.switch_to(spec)?;
+        self.options.input_format = Some(input_format);
+        Ok(())
+    }
+
+    fn switch_to(&mut self, spec: &'a Spec) -> Result<()> {
         self.end_input()?;
-        (self.options.tag, self.input_spec) = (tag, spec);
-        (self.input_start, self.tally.fields) = (self.tally.records, Default::default());
+        (self.input_spec, self.input_start, self.tally.fields) = (spec, self.tally.records, Default::default());
         Ok(())
     }
 

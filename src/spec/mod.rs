@@ -3,6 +3,7 @@
 mod aggregate;
 mod clues;
 mod framing;
+mod join;
 mod key;
 mod locale;
 mod notation;
@@ -15,6 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use aggregate::{Aggregate, RowFormat, Rows};
 pub(crate) use clues::{CURRENCIES, Clues};
 pub use framing::Framing;
+pub use join::Join;
+pub(crate) use join::{CellRows, JoinColumn, RowShape, Side, WantedRows};
 pub use key::{Filter, Key, KeyEdge, Order};
 pub use locale::LocaleId;
 pub use notation::{DecimalMark, Notation};
@@ -100,6 +103,20 @@ pub enum Fold {
         /// How many keys make a group.
         keys: usize,
     },
+    /// They come from two inputs, and become the rows of a join. The spec describes the records of the left.
+    Join {
+        /// The rows.
+        join: Box<Join>,
+        /// The spec of the right's records. It is left out of the spec that reads one side.
+        right: Option<Box<Spec>>,
+    },
+}
+
+impl Fold {
+    /// Whether it can make fewer entries of those that a merge brings together.
+    pub(crate) fn shrinks_runs(&self) -> bool {
+        !matches!(self, Self::None | Self::Join { .. })
+    }
 }
 
 /// How a record's partition is chosen.
@@ -148,6 +165,18 @@ impl Spec {
 
     pub(crate) fn aggregates(&self) -> &[Aggregate] {
         if let Fold::Aggregate(aggregates) = &self.fold { aggregates } else { &[] }
+    }
+
+    pub(crate) fn join(&self) -> Option<&Join> {
+        if let Fold::Join { join, .. } = &self.fold { Some(join) } else { None }
+    }
+
+    /// The spec that encodes the records of one side of a join. A spec that is no join has only its own records.
+    pub(crate) fn of_side(&self, side: Side) -> Self {
+        let Fold::Join { join, right: Some(right) } = &self.fold else { return self.clone() };
+        let fold = Fold::Join { join: Box::new(Join { reads: side, ..*join.clone() }), right: None };
+        let records = if side == Side::Left { self } else { right };
+        Self { fold, partitions: self.partitions, partitioner: self.partitioner.clone(), ..records.clone() }
     }
 
     /// Whether each key is a range of the record's bytes, which GNU sort's orders read in the C locale.
@@ -210,11 +239,12 @@ impl Spec {
         self.preset.is_some() && self.keys.iter().any(|key| key.order == Order::Coordinate)
     }
 
-    /// The framing of the output. The rows of an aggregate have their own, and as CSV keep the input's separator.
+    /// The framing of the output. Joins and aggregates have their own. As CSV they keep the input's separator.
     pub(crate) fn output_framing(&self) -> Framing {
         let is_csv = self.table.as_ref().is_some_and(|table| table.format == Format::Csv);
         let own_separator = self.separator.filter(|separator| is_csv && b";|".contains(separator));
         match self.rows.as_ref().map(|rows| rows.format) {
+            _ if let Some(Join { shape: RowShape::Cells(rows), .. }) = self.join() => rows.framing,
             _ if !self.is_aggregated() => self.framing,
             Some(RowFormat::Csv) => Framing::Csv(own_separator.unwrap_or(b',')),
             Some(RowFormat::Tsv) => Framing::Csv(b'\t'),

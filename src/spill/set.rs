@@ -184,8 +184,9 @@ impl SpillSet {
             if !partial {
                 provenances.refuse_duplicates(Remedy::DropDuplicateOrPartial)?;
                 provenances.refuse_gaps()?;
+                // The two sides of a join have fields of their own, which only its job can tell apart.
                 let (records, fields) = provenances.records_and_fields();
-                fields.check(records, self.spec(), None)?;
+                self.spec().join().map_or_else(|| fields.check(records, self.spec(), None), |_| Ok(()))?;
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use super::command::{Role, StageCommand};
 use crate::error::Result;
 use crate::hadoop::Dialect;
 use crate::record::{InputFormat, OutputCodec, OutputCompression};
-use crate::spec::Spec;
+use crate::spec::{Side, Spec};
 use crate::text::ByteString;
 
 /// All that decides what a job makes of its input.
@@ -26,9 +26,32 @@ pub(crate) struct JobSpec {
     /// Present in a Hadoop Streaming job.
     pub dialect: Option<Dialect>,
     pub drops_empty_parts: bool,
+    /// Present in a join, whose `input_format` is that of the left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub right: Option<RightInput>,
+}
+
+/// The right input of a join.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RightInput {
+    #[serde(rename = "reading")]
+    pub input_format: InputFormat,
+    /// How many splits the left has. The others are the right's.
+    pub left_splits: u32,
+    /// What to tell the user if no record has a match.
+    pub no_match_message: String,
 }
 
 impl JobSpec {
+    /// The side of a join that the split with this `number`, from 1, is of. Any other job has only a left.
+    pub(crate) fn side_of_split(&self, number: u32) -> Side {
+        if self.right.as_ref().is_some_and(|right| number > right.left_splits) { Side::Right } else { Side::Left }
+    }
+
+    pub(crate) fn input_format_of(&self, side: Side) -> &InputFormat {
+        self.right.as_ref().filter(|_| side == Side::Right).map_or(&self.input_format, |right| &right.input_format)
+    }
+
     pub(crate) fn command(&self, role: Role) -> Option<StageCommand> {
         let script = match role {
             Role::Mapper => &self.mapper,

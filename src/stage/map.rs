@@ -22,7 +22,7 @@ pub(crate) fn run(
     output: &Path,
     resources: &Resources,
 ) -> Result<u32> {
-    source.check_framing(spec)?;
+    source.check_framing(&spec.of_side(source.side))?;
     let env = combine::env_beside(combiner, SortEnv::new(spec, resources))?;
     let input_size = probe(&source.inputs, &env.counters.reading)?.filter(|_| source.mapper.is_none());
     // If there are several splits, only a reduce can tell that a key is in none of them.
@@ -35,6 +35,8 @@ pub(super) struct Map<'a> {
     source: &'a MapSource,
     combiner: Option<&'a StageCommand>,
     env: SortEnv<'a>,
+    /// The spec of the source's records, which in a join is not that of the spills.
+    source_spec: Spec,
     options: SortOptions<'a>,
     provenance: Provenance,
 }
@@ -50,8 +52,8 @@ impl<'a> Map<'a> {
             source.split.as_ref().map_or((Id::random(), 1, 1), |split| (Id(split.plan), split.number, split.count));
         let (attempt, (first_piece, last_piece, outcome, has_losses)) = (Id::random(), Default::default());
         let provenance = Provenance { plan, split, splits, attempt, first_piece, last_piece, outcome, has_losses };
-        let options = SortOptions { tag: split, input_format: Some(&source.input_format), ..options };
-        Self { source, combiner, env, options, provenance }
+        let options = SortOptions { tag: split, ..options };
+        Self { source, combiner, env, source_spec: env.spec.of_side(source.side), options, provenance }
     }
 
     /// Writes each sort buffer as a spill of its own, in a directory that is marked as the output of `program`.
@@ -80,7 +82,8 @@ impl<'a> Map<'a> {
         self.write_piece(self.env, files, 0, Some(self.outcome(sorted.tally, 1)), sorted).map(|()| checksum)
     }
 
-    fn sort<'s>(&self, mut sorter: Sorter<'s>) -> Result<(Sorted<'s>, u32)> {
+    fn sort<'s>(&'s self, mut sorter: Sorter<'s>) -> Result<(Sorted<'s>, u32)> {
+        sorter.continue_with(&self.source_spec, &self.source.input_format)?;
         let checksum = self.source.read(self.env.counters, |chunks, is_last| sorter.ingest(chunks, is_last))?;
         Ok((sorter.finish()?, checksum))
     }

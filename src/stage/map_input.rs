@@ -8,7 +8,7 @@ use super::{counter, part};
 use crate::counters::Counters;
 use crate::error::{Remedy, Result, bail, shown};
 use crate::record::{Chunks, Input, InputFormat, Source, Split};
-use crate::spec::Spec;
+use crate::spec::{Side, Spec};
 use crate::storage::change_time_of;
 use crate::stream::ByteSink;
 
@@ -18,6 +18,8 @@ pub(crate) struct MapSource {
     /// The split that `inputs` are. Without one, they count as the only split of a plan of their own.
     pub split: Option<Split>,
     pub mapper: Option<StageCommand>,
+    /// Which input of a join this is. Anything else is the left.
+    pub side: Side,
 }
 
 impl MapSource {

@@ -22,7 +22,6 @@ use crate::error::{Context, Error, ErrorKind, Remedy, Result, secrets, shown};
 use crate::files::{Scratch, SharedFile, cleanup};
 use crate::record::{Input, Split};
 use crate::sort::{Budget, Resources, SortEnv};
-use crate::spec::Fold;
 use crate::spill::{Compression, PackedSegment, Segment, SpillSet};
 use crate::stream::{ByteSink, Checksum};
 use crate::text::{ByteString, is_default, to_json};
@@ -211,8 +210,9 @@ impl Task {
     fn source(&self, split: &Split, piped: &[bool]) -> MapSource {
         let input = |(range, &is_piped)| if is_piped { Input::Piped(range) } else { Input::Range(range) };
         let inputs = split.ranges.iter().cloned().zip(piped).map(input).collect();
-        let (input_format, mapper) = (self.job_spec.input_format.clone(), self.job_spec.command(Role::Mapper));
-        MapSource { inputs, input_format, split: Some(split.clone()), mapper }
+        let (side, mapper) = (self.job_spec.side_of_split(split.number), self.job_spec.command(Role::Mapper));
+        let input_format = self.job_spec.input_format_of(side).clone();
+        MapSource { inputs, input_format, split: Some(split.clone()), mapper, side }
     }
 
     fn map(&self, source: &MapSource, resources: &Resources) -> Result<TaskResult> {
@@ -220,7 +220,7 @@ impl Task {
         let checksum = map::run(source, spec, combiner.as_ref(), output, resources)?;
         let spills = crate::spill::dir::data_files(output)?.len();
         if spills > MOST_SPILLS
-            || (spills >= self.tuning.spills_to_combine && (combiner.is_some() || spec.fold != Fold::None))
+            || (spills >= self.tuning.spills_to_combine && (combiner.is_some() || spec.fold.shrinks_runs()))
         {
             let (pieces, began) = (output.with_added_extension("pieces"), Instant::now());
             fs::rename(output, &pieces).context(|| format!("cannot rename {}", shown(output)))?;

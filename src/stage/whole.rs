@@ -9,7 +9,7 @@ use crate::counters::Counters;
 use crate::error::Result;
 use crate::record::{Chunks, Input, InputFormat, Source};
 use crate::sort::{OutputFormat, Resources, SortEnv, SortOptions, Sorted, Sorter};
-use crate::spec::{Fold, Spec};
+use crate::spec::{Fold, Side, Spec};
 use crate::spill::SpillSet;
 use crate::stream::connect;
 
@@ -89,8 +89,13 @@ impl<'a> WholeSort<'a> {
     fn sort(&self, env: SortEnv<'a>, limit: Option<u64>) -> Result<Sorted<'a>> {
         let (inputs, input_format) = (self.inputs, self.input_format);
         if let Some(dir) = self.kept_spills {
-            let source =
-                MapSource { inputs: inputs.into(), input_format: input_format.clone(), split: None, mapper: None };
+            let source = MapSource {
+                inputs: inputs.into(),
+                input_format: input_format.clone(),
+                split: None,
+                mapper: None,
+                side: Side::Left,
+            };
             Map::new(&source, None, env, self.options(None)).write_dir(dir, "mr-sort")?;
             return Ok(Sorted::of_segments(env, SpillSet::open(&[dir.into()], env.scratch)?.segments(None)?));
         }

@@ -81,7 +81,7 @@ fn what_is_no_number_is_an_error_that_names_the_record() {
         &["field 2", "b\\t1x5", "not a number"],
     );
     sandbox.fails("echo a,1 | mr-map-spill --aggregate sum:2 -o s", 2, &["field 2", "-t"]);
-    sandbox.fails("mr-map-spill --aggregate median:2 -o s", 2, &["mean:F"]);
+    sandbox.fails("mr-map-spill --aggregate mode:2 -o s", 2, &["mean:F"]);
 }
 
 #[test]

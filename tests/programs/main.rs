@@ -18,6 +18,7 @@ mod inspect;
 mod job_control;
 mod job_faults;
 mod jobs;
+mod joins;
 mod leaks;
 mod library;
 mod limits;

@@ -6,18 +6,20 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::cli::compression::CompressionFlags;
+use crate::cli::join_keys::JoinFlags;
 use crate::cli::keys::MapOutputFlags;
 use crate::cli::resources::{CompressWhen, parse_bytes};
 use crate::cluster::hosts::{self, Host};
 use crate::error::{Context, Result, bail, shown};
 use crate::files::scratch;
-use crate::job::{Cluster, Request, RuntimeConfig};
+use crate::job::{Cluster, JobJoin, Request, RuntimeConfig};
 use crate::os::sizes::{Memory, parse_memory};
-use crate::spec::Partitioner;
+use crate::spec::{Partitioner, Spec};
 use crate::stage::{JobSpec, Tuning};
 use crate::text::ByteString;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("joining").args(["on", "how", "whole"]).multiple(true).requires("join"))]
 pub(crate) struct JobFlags {
     /// Files, folders, host:path, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
@@ -43,6 +45,10 @@ pub(crate) struct JobFlags {
     /// Sample the mapper's output, so that the parts concatenate to one sorted file
     #[arg(long, conflicts_with_all = ["cuts", "partition_field"])]
     total_order: bool,
+    /// Join the inputs with these, as mr-join does
+    #[arg(long, value_name = "RIGHT", num_args = 1..)]
+    #[arg(conflicts_with_all = ["mapper", "combiner", "map_only", "aggregate", "per_group", "partition_keys", "partition_field"])]
+    join: Vec<PathBuf>,
     /// Put this file or folder where the commands run
     #[arg(long, value_name = "PATH")]
     file: Vec<PathBuf>,
@@ -56,6 +62,8 @@ pub(crate) struct JobFlags {
     split_size: Option<u64>,
     #[command(flatten)]
     pub shuffle: MapOutputFlags,
+    #[command(flatten)]
+    join_keys: JoinFlags,
     #[command(flatten)]
     runtime: RuntimeFlags,
     #[command(flatten)]
@@ -151,14 +159,25 @@ impl ClusterFlags {
 }
 
 impl JobFlags {
+    fn spec_and_join(&self) -> Result<(Spec, Option<JobJoin>)> {
+        if self.join.is_empty() {
+            return Ok((self.shuffle.spec(self.combiner.is_some(), self.reducer.is_some())?, None));
+        }
+        let [left, right] = self.join_keys.inputs(&self.shuffle.keys.for_join()?)?;
+        let spec = Spec { partitions: self.shuffle.partitions.unwrap_or(1), ..left.spec };
+        spec.validate()?;
+        Ok((spec, Some(JobJoin { inputs: self.join.clone(), right, request: self.join_keys.request() })))
+    }
+
     pub(crate) fn request(&self, is_queued: bool) -> Result<Request> {
-        let spec = self.shuffle.spec(self.combiner.is_some(), self.reducer.is_some())?;
+        let (spec, join) = self.spec_and_join()?;
         if matches!(spec.partitioner, Partitioner::Field(_)) && self.shuffle.partitions.is_none() {
             bail!("the mapper must know how many partitions it chooses from; give --partitions with --partition-field");
         }
         self.compression.compression(None)?;
         Ok(Request {
             inputs: self.inputs.clone(),
+            join,
             ranges: None,
             output: self.output.clone(),
             job_spec: JobSpec {
@@ -170,6 +189,7 @@ impl JobFlags {
                 map_only: self.map_only,
                 dialect: None,
                 drops_empty_parts: false,
+                right: None,
                 codec: self.compression.codec(None),
                 compress_level: self.compression.compress_level,
             },

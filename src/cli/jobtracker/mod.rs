@@ -19,7 +19,9 @@ use crate::cluster::TaskId;
 use crate::error::{Context, Error, ErrorKind, Escaped, Printable, Result, bail};
 use crate::files::Output;
 use crate::files::{ClaimHolder, IfSilent};
-use crate::job::{Ignored, JobDir, JobLock, JobState, JobStatus, StateDir, control, driver, replay, script, status};
+use crate::job::{
+    Ignored, JobDir, JobLock, JobState, JobStatus, Notice, StateDir, control, driver, replay, script, status,
+};
 use crate::os::clock::wait_for;
 use crate::report::{self, Report};
 use crate::storage;
@@ -253,6 +255,7 @@ impl Flags {
 
     fn summarise(&self, job: &JobDir, stdout: &mut Output) -> Result<JobStatus> {
         let status = JobStatus::of(job)?;
+        status.warning.iter().for_each(|text| progress::tell(Notice::Warning(text.clone()), self.quiet));
         if self.json {
             let summary = StatusWithVerdict { status: &status, verdict: report::verdict(job, status.state)? };
             write_line(stdout, to_json(&summary))?;

@@ -100,6 +100,7 @@ impl<'a> Translator<'a> {
             combiner: self.command_line(combiner)?,
             reducer: self.command_line(reducer)?,
             map_only: reduces == 0,
+            right: None,
             codec: self.codec()?,
             compress_level: None,
             dialect: Some(dialect),
@@ -130,6 +131,7 @@ impl<'a> Translator<'a> {
         Ok(Request {
             files: self.shipped.finish(&environment::script(&self.properties, &given, &splits, may_fail))?,
             inputs: Vec::new(),
+            join: None,
             ranges: Some(splits.into_iter().map(|split| split.range).collect()),
             output,
             job_spec,

@@ -12,6 +12,7 @@ use crate::files::cleanup;
 use crate::job::inputs::DataHosts;
 use crate::job::{Notice, Notify, Settings};
 use crate::os::clock::wait_for;
+use crate::spec::Side;
 use crate::stage::sample::{self, Grain};
 use crate::stage::{Task, Work};
 use crate::text::ByteString;
@@ -23,7 +24,10 @@ pub(super) fn choose_split_points(run: &mut JobRun, settings: &Settings, grain: 
     let (output, failed) = (dir.path().join("cuts"), || format!("cannot write {}", shown(dir.path())));
     fs::create_dir_all(dir.path()).context(failed)?;
 
-    let planned: Vec<_> = settings.splits.iter().flat_map(|planned| planned.ranges()).collect();
+    // The keys of a join's left side stand for those of both.
+    let left =
+        settings.splits.iter().filter(|planned| settings.job_spec.side_of_split(planned.split.number) == Side::Left);
+    let planned: Vec<_> = left.flat_map(|planned| planned.ranges()).collect();
     let ranges: Vec<_> = planned.iter().map(|planned| planned.range()).collect();
     let (mut hosts, mut samples) = (DataHosts::new(&settings.runtime.cluster), Vec::new());
     for (index, windows) in sample::windows(&ranges, settings.partitions()) {

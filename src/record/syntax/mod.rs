@@ -8,4 +8,4 @@ mod row;
 pub(crate) use framing::Scanner;
 pub(crate) use line_ends::{CrToNewline, LineEnd, with_every_cr_as_newline};
 pub(super) use quotes::QUOTE;
-pub(crate) use row::{CELL_END, Row};
+pub(crate) use row::{CELL_END, Row, put_cell};

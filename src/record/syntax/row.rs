@@ -104,8 +104,9 @@ impl Row {
         self.ends.len()
     }
 
+    /// Where the cell at `place` is written.
     #[inline(always)]
-    fn cell(&self, place: usize) -> Range<usize> {
+    pub(crate) fn cell(&self, place: usize) -> Range<usize> {
         let start = place.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
         start..self.ends[place].max(start)
     }
@@ -178,6 +179,28 @@ impl Row {
             out.push(CELL_END);
         }
     }
+}
+
+/// Appends `text` as a cell, with the quotes or escapes that it needs under `framing`.
+#[inline(always)]
+pub(crate) fn put_cell(text: &[u8], framing: Framing, separator: u8, out: &mut Buffer) {
+    let ends_cell = |byte: u8| (byte == separator) | (byte == b'\n') | (byte == b'\r');
+    if let Some(escape) = framing.escape() {
+        let is_special = |byte: u8| ends_cell(byte) || byte == QUOTE || byte == escape;
+        return text.iter().for_each(|&byte| out.extend(&[escape, byte][usize::from(!is_special(byte))..]));
+    }
+    let needs_quotes = match separator {
+        _ if !framing.has_quotes() => false,
+        // TSV has quotes only where it must, since many of its readers know none.
+        b'\t' => text.iter().any(|&byte| ends_cell(byte)) || text.trim_ascii_start().starts_with(&[QUOTE]),
+        _ => text.iter().any(|&byte| ends_cell(byte) | (byte == QUOTE)),
+    };
+    if !needs_quotes {
+        return out.extend(text);
+    }
+    out.push(QUOTE);
+    text.iter().for_each(|&byte| out.put([byte; 2], 1 + usize::from(byte == QUOTE)));
+    out.push(QUOTE);
 }
 
 fn unescape(mut text: &[u8], is_quoted: bool, escape: Option<u8>, out: &mut Buffer) {

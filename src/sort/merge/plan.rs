@@ -38,7 +38,8 @@ impl MergePlan {
     ) -> Self {
         let (budget, chunk_size) = (&env.budget, env.budget.io_size() as u64);
         // A sink that counts holds a record back, besides the one that it renders and its output.
-        let sink_copies = if matches!(format, OutputFormat::Counts) || env.spec.is_aggregated() { 4 } else { 1 };
+        let holds_entries = format == OutputFormat::Counts || env.spec.is_aggregated() || env.spec.join().is_some();
+        let sink_copies = if holds_entries { 4 } else { 1 };
         let buffer_reader =
             |buffer: &SortedBuffer| 2 * (LEAST_BATCH + if buffer.merges_in_place() { 0 } else { buffer.longest() });
         let per_thread = stored.iter().map(|segment| reader_memory(budget, segment)).sum::<usize>()

@@ -3,12 +3,14 @@
 //! A spill and a merge both end here, so each fold is written once. The sinks are chosen once for a run or a range.
 
 mod fold;
+mod join;
 mod positions;
 mod render;
 
 pub(super) use render::ENTRY_HEADER_LEN;
 
 use self::fold::{FirstOfGroup, MergedStates};
+use self::join::JoinedRows;
 use self::positions::{WithPositions, WithoutPositions};
 use self::render::{AggregateRows, ChunkWriter, CountedRecords, PackedEntries, Records};
 use super::env::SortEnv;
@@ -74,6 +76,7 @@ pub(super) fn write_entries(
             let group = GroupResult::new(aggregator.clone(), counts, env.scratch, size);
             feed(entries, MergedStates::new(aggregator, AggregateRows { group, output }))
         }
+        None if let Some(join) = env.spec.join() => feed(entries, JoinedRows::new(env, join, output)),
         None if format == OutputFormat::WithoutPositions => {
             feed(entries, WithoutPositions { layout, separator, output })
         }
@@ -97,7 +100,7 @@ fn fold_and_feed(env: &SortEnv, entries: impl EntrySource, sink: impl EntrySink)
     match Aggregator::of(env.spec) {
         Some(aggregator) => feed(entries, MergedStates::new(aggregator, sink)),
         None => match env.spec.fold {
-            Fold::None | Fold::Aggregate(_) => feed(entries, sink),
+            Fold::None | Fold::Aggregate(_) | Fold::Join { .. } => feed(entries, sink),
             Fold::Unique => feed(entries, FirstOfGroup::new(env.layout, 1, sink)),
             Fold::PerGroup { count, .. } => feed(entries, FirstOfGroup::new(env.layout, count, sink)),
         },

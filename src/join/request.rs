@@ -1,0 +1,280 @@
+//! Makes the spec of a join, once the start of each input has been read.
+
+use super::members::SUFFIX;
+use super::{JoinEncoder, RowMaker};
+use crate::error::{Error, Result, excerpt};
+use crate::field::{Fields, Parser};
+use crate::memory::{Buffer, Padded};
+use crate::record::{Header, InputFormat, Row, are_same_names, listed, put_cell};
+use crate::spec::{
+    CellRows, CellSyntax, Fold, Framing, Join, JoinColumn, LineKind, RowShape, Side, Spec, WantedRows, plain_name,
+};
+use crate::text::{ByteString, without_bom};
+
+/// What the flags say about the rows.
+#[derive(Clone)]
+pub(crate) struct JoinRequest {
+    pub rows: WantedRows,
+    pub columns: WantedColumns,
+    pub filler: ByteString,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum WantedColumns {
+    LeftRecord,
+    /// In plain lines, as many as each record has.
+    All,
+    /// As many as the first line of each input has.
+    LikeFirstLines,
+    Listed(Vec<JoinColumn>),
+}
+
+/// One input of a join. Its spec has the keys, and no fold.
+#[derive(Clone)]
+pub(crate) struct JoinInput {
+    pub spec: Spec,
+    pub input_format: InputFormat,
+    pub first: FirstRecord,
+}
+
+/// What the first records of an input show.
+#[derive(Clone, Default)]
+pub(crate) struct FirstRecord {
+    /// How many fields the first has, if they are plain lines.
+    width: Option<usize>,
+    /// The first key that is not empty, as a message shows it.
+    key: Option<String>,
+}
+
+impl FirstRecord {
+    /// Takes the first chunk of an input's records.
+    pub(crate) fn of(spec: &Spec, records: Padded) -> Self {
+        let (mut first, mut parser, mut start) = (Self::default(), Parser::new(spec), 0);
+        for end in spec.framing.scanner().ends(records.bytes()) {
+            let record = records.slice(std::mem::replace(&mut start, end)..end - 1);
+            first.width.get_or_insert_with(|| count_fields(spec, record));
+            if parser.scan(record).is_ok_and(|kind| kind == LineKind::Record) {
+                let text = |key| if spec.is_whole_row(key) { record } else { parser.key_text(key, record) };
+                let texts: Vec<_> = spec.keys.iter().map(|key| text(key).bytes()).collect();
+                first.key =
+                    Some(texts.iter().map(|text| format!("'{}'", excerpt(text))).collect::<Vec<_>>().join(" with "));
+                if texts.iter().all(|text| !text.is_empty()) {
+                    break;
+                }
+            }
+        }
+        first
+    }
+}
+
+fn count_fields(spec: &Spec, line: Padded) -> usize {
+    let mut fields = Fields::all(spec.separator);
+    fields.scan(line);
+    fields.width(line)
+}
+
+/// What to say if the join turns out to have no match. A key of each side usually shows why.
+pub(crate) fn no_match_message(inputs: &[JoinInput; 2]) -> String {
+    let [left, right] = Side::BOTH.map(|side| match &inputs[side as usize].first.key {
+        Some(key) => format!("a key on the {} is {key}", side.name()),
+        None => format!("the {} has no records", side.name()),
+    });
+    format!("no record matches one of the other input: {left}, and {right}")
+}
+
+impl JoinInput {
+    fn header(&self) -> &Header {
+        static NONE: std::sync::LazyLock<Header> = std::sync::LazyLock::new(Header::default);
+        self.input_format.first.as_ref().unwrap_or(&NONE)
+    }
+
+    /// The last line of the header of plain lines.
+    fn header_line(&self) -> Option<Buffer> {
+        let (text, terminator) = (self.header().text.bytes(), self.spec.framing.terminator());
+        let last = text.trim_suffix(&[terminator]).rsplit(|&byte| byte == terminator).next();
+        last.filter(|_| !text.is_empty()).map(Buffer::from)
+    }
+
+    /// The place of each key's cell or field. A table with nothing in it counts as having just its keys.
+    fn key_places(&self) -> Vec<usize> {
+        let place = |field: usize| self.spec.column(field).and_then(|column| column.place).unwrap_or(field - 1);
+        self.spec.keys.iter().map(|key| place(key.start.field)).collect()
+    }
+
+    /// The name of each of a table's columns. Without a header they are empty.
+    fn names(&self) -> Vec<Vec<u8>> {
+        let (header, table) = (self.header(), self.spec.table.as_ref());
+        let Some(separator) = header.separator else {
+            return table.iter().flat_map(|table| &table.columns).map(|column| column.name.clone().into()).collect();
+        };
+        if header.names.is_empty() {
+            return vec![Vec::new(); header.shape.width];
+        }
+        // The header's own list has lost any bytes that are not UTF-8.
+        let line = Buffer::from(header.text_lines().next_back().unwrap_or_default());
+        let mut row = Row::new(self.spec.framing, separator, table.map_or_default(|table| table.syntax));
+        if row.texts(&line) != header.names {
+            return header.names.iter().map(|name| name.clone().into()).collect();
+        }
+        let name = |place| {
+            let mut text = Buffer::default();
+            row.append_text(line.padded(), place, &mut text);
+            text.to_vec()
+        };
+        (0..row.width()).map(name).collect()
+    }
+
+    /// How the cells of a table are written.
+    fn dialect(&self) -> (Framing, Option<u8>, CellSyntax) {
+        (self.spec.framing, self.spec.separator, self.spec.table.as_ref().map_or_default(|table| table.syntax))
+    }
+}
+
+impl JoinRequest {
+    pub(crate) fn spec(&self, inputs: &[JoinInput; 2]) -> Result<Spec> {
+        let [left, right] = inputs;
+        let mut specs = [left.spec.clone(), Spec { header: None, ..right.spec.clone() }];
+        let (shape, header) = match &left.spec.table {
+            _ if self.columns == WantedColumns::LeftRecord => {
+                check_whole_rows(inputs)?;
+                (RowShape::LeftRecord, left.spec.header.clone())
+            }
+            None => {
+                let shape = RowShape::Cells(self.rows_of_lines(inputs));
+                (shape.clone(), header_of_lines(shape, inputs)?)
+            }
+            Some(_) if left.spec.is_json() => (members(left), None),
+            Some(_) => {
+                // A row with more cells would push those of the other side out of their columns.
+                for (table, input) in specs.iter_mut().filter_map(|spec| spec.table.as_mut()).zip(inputs) {
+                    table.width = Some(input.names().len());
+                }
+                let rows = rows_of_tables(inputs);
+                let header = header_of_tables(&rows, inputs);
+                (RowShape::Cells(rows), header)
+            }
+        };
+        let ([left, right], join) = (specs, Join { reads: Side::Left, wanted: self.rows, shape });
+        Ok(Spec { fold: Fold::Join { join: Box::new(join), right: Some(Box::new(right)) }, header, ..left })
+    }
+
+    fn rows_of_lines(&self, inputs: &[JoinInput; 2]) -> CellRows {
+        let (spec, keys) = (&inputs[0].spec, inputs.each_ref().map(|input| input.key_places()[0]));
+        let others = |side: Side| {
+            let (input, key) = (&inputs[side as usize], keys[side as usize]);
+            if self.columns == WantedColumns::All {
+                return vec![JoinColumn::AllBut(side, key)];
+            }
+            let width = input.header_line().map(|line| count_fields(spec, line.padded())).or(input.first.width);
+            (0..width.unwrap_or(0)).filter(|&place| place != key).map(|place| JoinColumn::Cell(side, place)).collect()
+        };
+        let columns = match &self.columns {
+            WantedColumns::Listed(columns) => columns.clone(),
+            _ => [vec![JoinColumn::Key(keys)], others(Side::Left), others(Side::Right)].concat(),
+        };
+        CellRows {
+            columns,
+            framing: spec.framing,
+            separator: spec.separator.unwrap_or(b' '),
+            filler: self.filler.clone(),
+            ends_in_crlf: false,
+            copies: [spec.separator.is_some() && self.filler.bytes().is_empty(); 2],
+        }
+    }
+}
+
+/// Whole rows are compared cell by cell, so their columns must be in one order.
+fn check_whole_rows(inputs: &[JoinInput; 2]) -> Result<()> {
+    let ([left, right], spec) = (inputs.each_ref().map(JoinInput::header), &inputs[0].spec);
+    let have_names = !left.names.is_empty() && !right.names.is_empty();
+    if spec.is_whole_row(&spec.keys[0]) && have_names && !are_same_names(&left.names, &right.names) {
+        let [left, right] = [left, right].map(|header| format!("{} has {}", header.input, listed(&header.names)));
+        return Err(Error::bad_input(format!("whole rows need the same columns, but {left}, and {right}")));
+    }
+    Ok(())
+}
+
+/// The two header lines are joined as if they matched.
+fn header_of_lines(shape: RowShape, inputs: &[JoinInput; 2]) -> Result<Option<ByteString>> {
+    let join = Join { reads: Side::Left, wanted: WantedRows { paired: true, unpaired: [true; 2] }, shape };
+    let mut payloads = [None, None];
+    for (reads, input) in Side::BOTH.into_iter().zip(inputs) {
+        let Some(line) = input.header_line() else { continue };
+        let (mut parser, join) = (Parser::of_all_fields(&input.spec), Join { reads, ..join.clone() });
+        parser.scan(line.padded())?;
+        let mut encoder = JoinEncoder::new(&input.spec, &join);
+        payloads[reads as usize] = Some(Buffer::from(encoder.payload(&parser, line.padded())?.bytes()));
+    }
+    Ok(payloads.iter().any(Option::is_some).then(|| {
+        let mut row = Buffer::default();
+        RowMaker::new(&join).put(payloads.each_ref().map(|payload| payload.as_ref().map(Buffer::padded)), &mut row);
+        ByteString::from_bytes(&row[..])
+    }))
+}
+
+/// Two tables that are written alike keep their dialect. Otherwise the rows have the left's separator and usual quotes.
+fn rows_of_tables(inputs: &[JoinInput; 2]) -> CellRows {
+    let ([left, right], separator) = (inputs, inputs[0].spec.separator.unwrap_or(b','));
+    let dialect = match left.dialect() {
+        dialect @ (.., CellSyntax { skips_space: false, .. }) if dialect == right.dialect() => dialect,
+        _ => (Framing::Csv(separator), Some(separator), CellSyntax::default()),
+    };
+    let (left_keys, right_keys) = (left.key_places(), right.key_places());
+    let of_left = (0..left.names().len()).map(|place| match left_keys.iter().position(|&key| key == place) {
+        Some(key) => JoinColumn::Key([place, right_keys[key]]),
+        None => JoinColumn::Cell(Side::Left, place),
+    });
+    let of_right = (0..right.names().len()).filter(|place| !right_keys.contains(place));
+    CellRows {
+        columns: of_left.chain(of_right.map(|place| JoinColumn::Cell(Side::Right, place))).collect(),
+        framing: dialect.0,
+        separator,
+        filler: ByteString::default(),
+        ends_in_crlf: left.header().text.bytes().ends_with(b"\r\n"),
+        copies: inputs.each_ref().map(|input| input.dialect() == dialect),
+    }
+}
+
+fn header_of_tables(rows: &CellRows, inputs: &[JoinInput; 2]) -> Option<ByteString> {
+    if inputs.iter().all(|input| input.header().names.is_empty()) {
+        return None;
+    }
+    // Columns are found by name in any case, so names that differ only in case would be ambiguous.
+    let has = |names: &[Vec<u8>], name: &[u8]| {
+        let plain = |name| str::from_utf8(name).map_or_else(|_| name.to_vec(), |name| plain_name(name).into());
+        names.iter().any(|other| plain(other) == plain(name))
+    };
+    let [mut names, right_names] = inputs.each_ref().map(JoinInput::names);
+    let left_width = names.len();
+    for column in &rows.columns {
+        let &JoinColumn::Cell(Side::Right, place) = column else { continue };
+        let mut name = right_names[place].clone();
+        let mut is_taken = !name.is_empty() && has(&names[..left_width], &name);
+        while is_taken {
+            name = [name.trim_ascii_end(), SUFFIX.as_bytes()].concat();
+            is_taken = has(&names, &name) || has(&right_names, &name);
+        }
+        names.push(name);
+    }
+    // A spreadsheet needs the byte order mark to read UTF-8.
+    let left_header = inputs[0].header().text.bytes();
+    let mut line = Buffer::from(&left_header[..left_header.len() - without_bom(left_header).len()]);
+    for (index, name) in names.iter().enumerate() {
+        line.put([rows.separator], (index > 0).into());
+        put_cell(name, rows.framing, rows.separator, &mut line);
+    }
+    let ends_in_cr = inputs[0].spec.table.as_ref().is_some_and(|table| table.ends_rows_in_cr);
+    line.put(*b"\r", (rows.ends_in_crlf || ends_in_cr).into());
+    line.put(*b"\n", (!ends_in_cr).into());
+    Some(ByteString::from_bytes(&line[..]))
+}
+
+fn members(left: &JoinInput) -> RowShape {
+    let paths = &left.header().names;
+    let spelled =
+        |name: &String| paths.iter().find(|path| plain_name(path) == plain_name(name)).unwrap_or(name).clone();
+    let keys = left.spec.keys.iter().filter_map(|key| left.spec.column(key.start.field));
+    let mut left_names: Vec<_> = paths.iter().map(|path| path.split('.').next().unwrap_or(path).to_owned()).collect();
+    left_names.dedup();
+    RowShape::Members { left_names, key_names: keys.map(|column| spelled(&column.name)).collect() }
+}
