@@ -44,7 +44,9 @@ database.executescript("CREATE INDEX l_key ON l (city, day); CREATE INDEX r_key 
 MATCH = "city = town AND day = date AND city != '' AND day != ''"
 PAIRED = f"SELECT note, city, day, l.n, r.n, size, 0, l.rowid, r.rowid FROM l JOIN r ON {MATCH}"
 ONLY_LEFT = f"SELECT *, NULL, NULL, 0, rowid, 0 FROM l WHERE NOT EXISTS (SELECT 1 FROM r WHERE {MATCH})"
-ONLY_RIGHT = f"SELECT NULL, town, date, NULL, n, size, 1, 0, rowid FROM r WHERE NOT EXISTS (SELECT 1 FROM l WHERE {MATCH})"
+ONLY_RIGHT = (
+    f"SELECT NULL, town, date, NULL, n, size, 1, 0, rowid FROM r WHERE NOT EXISTS (SELECT 1 FROM l WHERE {MATCH})"
+)
 JOINS = {
     "inner": [PAIRED],
     "left": [PAIRED, ONLY_LEFT],

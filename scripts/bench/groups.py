@@ -18,12 +18,13 @@ def beside_engines(name: str, ours: str, normal_form: str, others: dict[str, str
     return Case(name, "events", 1000 * MB, commands, prepare=prepare, checks=checks)
 
 
-def join(name: str, field: int, right_size: int) -> Case:
+def join(name: str, field: int, ratio: int) -> Case:
+    """The left is `ratio` times as large as the right."""
     gnu = f"""
         "$GNU_SORT" $LIMITS -s {TAB} -k1,1 "$IN.right" -o "$SCRATCH/right"
         "$GNU_SORT" $LIMITS -s {TAB} -k{field},{field} "$IN" | join {TAB} -1 {field} - "$SCRATCH/right" > "$OUT\""""
     ours = f'mr-join $LIMITS {TAB} -1 {field} "$IN" "$IN.right"'
-    prepare = f'shapes accounts {right_size} > "$IN.right"'
+    prepare = f'shapes accounts $(($(wc -c < "$IN") / {ratio})) > "$IN.right"'
     return beside_engines(name, ours, "cat", {"GNU sort, join": gnu}, prepare)
 
 
@@ -41,8 +42,8 @@ def top(name: str, field: int) -> Case:
 ZET = {"zet": 'zet union "$IN" > "$OUT"'} if shutil.which("zet") else {"mawk": """mawk '!seen[$0]++' "$IN" > "$OUT\""""}
 
 GROUP_CASES = [
-    join("join", 1, 200 * MB),
-    join("join-small", 5, MB),
+    join("join", 1, 5),
+    join("join-small", 5, 1000),
     aggregate("median-many", 2),
     aggregate("median-few", 3),
     top("top-many", 2),

@@ -3,7 +3,7 @@
 use super::row::{Cell, RowStyle};
 use crate::error::Result;
 use crate::memory::Buffer;
-use crate::spec::{Aggregate, RowFormat, Spec};
+use crate::spec::{Aggregate, RowFormat, Spec, plain_name};
 use crate::text::ByteString;
 
 /// Names the columns of the spec's rows, if it has any. `header` has the names of the input's columns, if they are known.
@@ -22,9 +22,17 @@ pub(crate) fn name_columns(spec: &mut Spec, header: &[String]) -> Result<()> {
         None => aggregate.name(),
     };
     let names = spec.keys.iter().map(|key| name(key.start.field)).chain(spec.aggregates().iter().map(of_result));
-    let names: Vec<_> = names.collect();
+    let names = names.fold(Vec::new(), with_unique_name);
     spec.rows.iter_mut().for_each(|rows| rows.names.clone_from(&names));
     set_format(spec, format)
+}
+
+/// Adds `name` to `names`, with a number if they have it already, as when counts are counted.
+fn with_unique_name(mut names: Vec<String>, name: String) -> Vec<String> {
+    let mut spellings = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
+    let unique = spellings.find(|spelling| names.iter().all(|taken| plain_name(taken) != plain_name(spelling)));
+    names.extend(unique);
+    names
 }
 
 /// Gives the spec's rows, if it has any, this format and its header.

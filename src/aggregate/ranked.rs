@@ -116,7 +116,7 @@ impl<'a> RankedNumbers<'a> {
     pub(super) fn write(&self, aggregate: Aggregate, row: &mut RowWriter) -> Result<()> {
         match (aggregate, aggregate.share()) {
             (_, Some(_)) if self.count == 0 => row.cell(Cell::of(None)),
-            (_, Some(share)) => self.percentile(share).map(|number| number.write_trimmed(row.number())),
+            (_, Some(share)) => self.percentile(share).and_then(|number| row.decimal(|out| number.write_trimmed(out))),
             (Aggregate::Min(_), _) => write_number(aggregate, self.least.as_ref(), self.count, row),
             (Aggregate::Max(_), _) => write_number(aggregate, self.greatest.as_ref(), self.count, row),
             _ => write_number(aggregate, self.sum.as_ref(), self.count, row),

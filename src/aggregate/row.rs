@@ -7,7 +7,7 @@ use crate::field::KeyText;
 use crate::key::text;
 use crate::memory::Buffer;
 use crate::record::put_cell;
-use crate::spec::{Framing, RowFormat, Spec};
+use crate::spec::{Clues, DecimalMark, Framing, Notation, RowFormat, Spec};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
@@ -44,22 +44,31 @@ impl CellKind {
 /// What all the rows of one output have in common.
 pub(super) struct RowStyle {
     format: RowFormat,
+    framing: Framing,
     separator: u8,
+    /// For each column, whether its numbers get a decimal comma, as those of its field have.
+    commas: Vec<bool>,
     /// Whether lines have their tabs, newlines and backslashes escaped. Those of plain lines are written as they are.
     escapes: bool,
-    terminator: u8,
     /// In JSON, what stands before each value.
     members: Vec<String>,
 }
 
 impl RowStyle {
     pub(super) fn of(spec: &Spec) -> Self {
-        let (framing, rows) = (spec.output_framing(), spec.rows.clone().unwrap_or_default());
+        let ((framing, separator), rows) = (spec.dialect_of_rows(), spec.rows.clone().unwrap_or_default());
         let member = |(index, name)| format!("{}{}:", if index == 0 { '{' } else { ',' }, crate::text::to_json(name));
+        let has_comma = |field: usize| match spec.notation() {
+            _ if !matches!(rows.format, RowFormat::Csv | RowFormat::Tsv) => false,
+            Notation { decimal: Some(mark), .. } => *mark == DecimalMark::Comma,
+            Notation { first_rows, .. } => first_rows.get(&field).is_some_and(|clues| clues.has_any(Clues::COMMA)),
+        };
+        let of_results = spec.aggregates().iter().map(|aggregate| aggregate.numeric_field().is_some_and(has_comma));
         Self {
             format: rows.format,
-            separator: framing.separator().unwrap_or(b'\t'),
-            terminator: framing.terminator(),
+            framing,
+            separator,
+            commas: spec.keys.iter().map(|_| false).chain(of_results).collect(),
             members: rows.names.iter().enumerate().map(member).collect(),
             ..Self::lines(spec)
         }
@@ -67,18 +76,20 @@ impl RowStyle {
 
     /// Tab-separated lines, whatever the spec's own format.
     pub(super) fn lines(spec: &Spec) -> Self {
-        let (escapes, terminator) = (spec.rows.is_some() || spec.table.is_some(), spec.framing.terminator());
-        Self { format: RowFormat::Lines, separator: b'\t', escapes, terminator, members: Vec::new() }
+        let (escapes, (commas, members)) = (spec.rows.is_some() || spec.table.is_some(), Default::default());
+        Self { format: RowFormat::Lines, framing: spec.framing, separator: b'\t', commas, escapes, members }
     }
 
     pub(super) fn start<'a>(&'a self, out: &'a mut Buffer) -> RowWriter<'a> {
-        RowWriter { style: self, out, column: 0 }
+        RowWriter { style: self, start: out.len(), out, column: 0 }
     }
 }
 
 pub(super) struct RowWriter<'a> {
     style: &'a RowStyle,
     out: &'a mut Buffer,
+    /// Where in `out` the row starts.
+    start: usize,
     column: usize,
 }
 
@@ -94,6 +105,19 @@ impl RowWriter<'_> {
         self.out
     }
 
+    /// Writes a cell with a number, which `write` spells with a decimal point.
+    #[inline(always)]
+    pub(super) fn decimal(&mut self, write: impl FnOnce(&mut Buffer)) -> Result<()> {
+        if self.style.commas.get(self.column) != Some(&true) {
+            write(self.number());
+            return Ok(());
+        }
+        let mut number = Buffer::default();
+        write(&mut number);
+        text::swap(&mut number, *b".,");
+        self.cell(Cell::text(&number))
+    }
+
     #[inline(always)]
     pub(super) fn count(&mut self, count: u64) {
         self.number().extend(count.format_into(&mut NumBuffer::new()).as_bytes());
@@ -106,7 +130,7 @@ impl RowWriter<'_> {
             (RowFormat::Jsonl, CellKind::Missing) => out.extend(b"null"),
             (RowFormat::Jsonl, CellKind::Text) => put_json_string(text, out)?,
             (RowFormat::Lines, _) if style.escapes => text::put_on_one_line(text, out),
-            (RowFormat::Csv | RowFormat::Tsv, _) => put_cell(text, Framing::Csv(style.separator), style.separator, out),
+            (RowFormat::Csv | RowFormat::Tsv, _) => put_cell(text, style.framing, style.separator, out),
             _ => out.extend(text),
         }
         Ok(())
@@ -114,22 +138,42 @@ impl RowWriter<'_> {
 
     #[inline(always)]
     pub(super) fn end(self) {
+        // Nothing but separators would be an empty row, which is no record.
+        if self.out.len() - self.start < self.column
+            && self.style.format != RowFormat::Lines
+            && self.style.framing.has_quotes()
+        {
+            self.out.extend(b"\"\"");
+        }
         self.out.put(*b"}", (self.style.format == RowFormat::Jsonl).into());
-        self.out.push(self.style.terminator);
+        self.out.push(self.style.framing.terminator());
     }
 }
 
 fn put_json_string(text: &[u8], out: &mut Buffer) -> Result<()> {
-    match str::from_utf8(text) {
-        Ok(_) if !text.iter().any(|&byte| byte < b' ' || byte == b'\\' || byte == b'"') => {
-            [b"\"", text, b"\""].into_iter().for_each(|part| out.extend(part))
+    let mut rest = text;
+    out.push(b'"');
+    while let Some(chunk) = rest.utf8_chunks().next() {
+        match chunk.valid() {
+            valid if !valid.bytes().any(|byte| byte < b' ' || byte == b'\\' || byte == b'"') => {
+                out.extend(valid.as_bytes())
+            }
+            valid => out.extend(crate::text::to_json(&valid).strip_circumfix('"', '"').unwrap_or_default().as_bytes()),
         }
-        Ok(text) => out.extend(crate::text::to_json(&text).as_bytes()),
-        Err(_) => {
-            let cause = format!("'{}' is not UTF-8, so JSON cannot hold it", excerpt(text));
-            return Err(Error::bad_input(cause).with_remedy(Remedy::WriteCsv));
-        }
+        rest = match rest[chunk.valid().len()..] {
+            [] => &[],
+            // This is how half of a surrogate pair was read.
+            [0xED, high @ 0xA0..0xC0, low @ 0x80..0xC0, ref after @ ..] => {
+                out.extend(format!("\\u{:x}", 0xD000 | u16::from(high & 0x3F) << 6 | u16::from(low & 0x3F)).as_bytes());
+                after
+            }
+            _ => {
+                let cause = format!("'{}' is not UTF-8, so JSON cannot hold it", excerpt(text));
+                return Err(Error::bad_input(cause).with_remedy(Remedy::WriteCsv));
+            }
+        };
     }
+    out.push(b'"');
     Ok(())
 }
 

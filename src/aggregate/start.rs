@@ -90,7 +90,7 @@ impl<'a> EntryMaker<'a> {
         for (column, aggregate) in aggregator.aggregates.iter().enumerate() {
             if let &Aggregate::Distinct(field) = aggregate
                 && let value = parser.value(field, record).text
-                && !value.is_empty()
+                && !aggregator.spec.notation().is_null(value.bytes())
             {
                 let own_start = begin(batch);
                 batch.bytes.push(column as u8);

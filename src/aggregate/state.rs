@@ -111,12 +111,11 @@ pub(super) fn write_number(
     row: &mut RowWriter,
 ) -> Result<()> {
     match (aggregate, number) {
-        (Aggregate::Mean(_), Some(sum)) => sum.mean(count).write_trimmed(row.number()),
-        (_, Some(number)) => number.write(row.number()),
-        (Aggregate::Sum(_), None) => row.count(0),
-        (_, None) => return row.cell(Cell::of(None)),
+        (Aggregate::Mean(_), Some(sum)) => row.decimal(|out| sum.mean(count).write_trimmed(out)),
+        (_, Some(number)) => row.decimal(|out| number.write(out)),
+        (Aggregate::Sum(_), None) => row.decimal(|out| out.push(b'0')),
+        (_, None) => row.cell(Cell::of(None)),
     }
-    Ok(())
 }
 
 #[inline(always)]

@@ -14,7 +14,7 @@ use super::values::ValueFlags;
 use crate::error::{Result, bail, shown};
 use crate::join::{JoinInput, JoinRequest, MATCHED_RECORDS, WantedColumns, no_match_message};
 use crate::record::Input;
-use crate::spec::{JoinColumn, Side};
+use crate::spec::{Framing, JoinColumn, Side};
 use crate::stage::WholeJoin;
 use crate::text::ByteString;
 
@@ -91,7 +91,12 @@ pub fn main(mut flags: Flags) -> Result<()> {
     }
     flags.join.on.extend(flags.gnu.on());
     let (records, values) = (&flags.records, &flags.values);
-    let reading = Reading { records, values, separator: flags.gnu.separator()?, ignores_case: flags.gnu.ignore_case };
+    let reading = Reading {
+        records,
+        values,
+        separator: flags.gnu.separator(records.framing())?,
+        ignores_case: flags.gnu.ignore_case,
+    };
     let mut sides = flags.join.inputs(&reading)?;
     sides.iter_mut().for_each(|side| side.input_format.keeps_compressed = flags.no_decompress);
     let request = flags.gnu.complete(flags.join.request(), &sides)?;
@@ -117,10 +122,11 @@ impl GnuFlags {
         fields.iter().any(Option::is_some).then(|| format!("{left}={right}"))
     }
 
-    fn separator(&self) -> Result<Option<u8>> {
-        // No line has a newline within it, so that separator makes it one field.
+    /// No separator at all, or a newline, makes each record one field. So does the byte that ends a record.
+    fn separator(&self, framing: Framing) -> Result<Option<u8>> {
         let or_newline = |text: &OsString| if text.is_empty() { "\n".into() } else { text.clone() };
-        one_separator(&self.separator.iter().map(or_newline).collect::<Vec<_>>())
+        let separator = one_separator(&self.separator.iter().map(or_newline).collect::<Vec<_>>())?;
+        Ok(separator.map(|byte| if byte == b'\n' { framing.terminator() } else { byte }))
     }
 
     fn complete(&self, mut request: JoinRequest, sides: &[JoinInput; 2]) -> Result<JoinRequest> {

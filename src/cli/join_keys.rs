@@ -6,7 +6,7 @@ use super::remedies;
 use super::values::ValueFlags;
 use crate::error::{Result, bail};
 use crate::join::{JoinInput, JoinRequest, WantedColumns};
-use crate::spec::{Key, Order, Partitioner, Side, Spec, Ties, WantedRows};
+use crate::spec::{Fold, Join, Key, Order, Partitioner, RowShape, Side, Spec, Ties, WantedRows};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Join")]
@@ -77,19 +77,25 @@ impl JoinFlags {
     }
 
     fn spec(&self, side: Side, &Reading { records, values, separator, ignores_case }: &Reading) -> Result<Spec> {
-        // A whole record of JSON is a line like any other.
-        let table = records.table().filter(|_| records.has_cells() || !self.whole);
-        let mut spec = Spec { framing: records.framing(), separator, table, ties: Ties::InputOrder, ..Spec::plain() };
+        // Until both inputs have been looked at, nothing is known about the rows.
+        let join = Box::new(Join { reads: side, wanted: self.request().rows, shape: RowShape::LeftRecord });
+        let (framing, table, fold) = (records.framing(), records.table(), Fold::Join { join, right: None });
+        let mut spec = Spec { framing, separator, table, ties: Ties::InputOrder, fold, ..Spec::plain() };
         let global = if ignores_case { "f" } else { "" };
         spec.keys = match &self.on[..] {
-            _ if self.whole && records.has_cells() => vec![all_cells_key(&mut spec, global)?],
+            _ if self.whole && spec.table.is_some() => vec![all_cells_key(&mut spec, global)?],
             _ if self.whole => vec![parse_key("1", global)?],
             [] => vec![key(&mut spec, side, "1", global)?],
             all => all.iter().map(|text| key(&mut spec, side, text, global)).collect::<Result<_>>()?,
         };
         spec.partitioner = Partitioner::Hash { keys: spec.keys.len() };
         values.apply(&mut spec)?;
-        values.check_used(&spec).map(|()| spec)
+        if values.check_used(&spec).is_err() {
+            bail!(
+                "--decimal, --date-format and --null need a key that has a type; write --on NAME:number or NAME:date"
+            );
+        }
+        Ok(spec)
     }
 }
 
@@ -100,6 +106,9 @@ fn key(spec: &mut Spec, side: Side, text: &str, global: &str) -> Result<Key> {
     })?;
     if key.order == Order::Value {
         key.order = Order::Text;
+    }
+    if key.order.reads_value() && !spec.requires_value(&key) {
+        bail!("in plain lines any word counts as a number; to match by value, give --csv or --tsv, with --header=0");
     }
     // The blanks before a word are no part of it.
     key.start.skip_blanks |= spec.table.is_none() && spec.separator.is_none();

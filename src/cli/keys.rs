@@ -243,7 +243,9 @@ impl KeyFlags {
     /// How a job's join reads its inputs. As in the stages, the fields of plain lines end at tabs by default.
     pub(super) fn for_join(&self) -> Result<Reading<'_>> {
         let has_order = self.has_keys() || !self.key_order.is_empty() || self.locale.is_some() || self.unique;
-        if has_order || self.global_options().contains(|letter| letter != 'f') {
+        if self.ignore_nonprinting {
+            bail!("in a job, -i is a flag of sort; to ignore case in a join, give -f");
+        } else if has_order || self.global_options().contains(|letter| letter != 'f') {
             bail!("a join is ordered by the keys of --on; leave out the flags that give another order");
         }
         let separator = one_separator(&self.field_separator)?.or(self.records.table().is_none().then_some(b'\t'));

@@ -110,6 +110,10 @@ fn advice(remedy: &Remedy) -> String {
         EndNameWithColon(names) => {
             &format!("what follows its colon was taken for a type, so write {}", flags(by, names, ":", " or "))
         }
+        ChooseKeyType(name) if by != "--by" => {
+            let example = quoted(&format!("{name}:number"));
+            &format!("write NAME[=RIGHT_NAME][:TYPE], as in {by} {example}, where TYPE is text, number or date")
+        }
         ChooseKeyType(name) => {
             let example = |ending| format!("{by} {}", quoted(&format!("{name}:{ending}")));
             let (descending, typed) = (example("desc"), example("number:desc"));

@@ -7,7 +7,7 @@ use crate::error::{Result, bail};
 use crate::record::OutputCodec;
 use crate::sort::Resources;
 use crate::stage::Shards;
-use crate::storage::NewParts;
+use crate::storage::{NewParts, part_name};
 
 const MOST_SHARDS: usize = 100_000;
 
@@ -28,14 +28,14 @@ fn parse_weights(text: &str) -> Result<Weights, String> {
     let numbers =
         text.split(',').map(|number| number.trim().trim_suffix('%').parse().ok().filter(|&number| number > 0));
     match numbers.collect::<Option<Vec<u32>>>().as_deref() {
-        Some(&[count]) if count as usize <= MOST_SHARDS => Ok(Weights(vec![1; count as usize])),
+        Some(&[count]) if count as usize <= MOST_SHARDS && !text.contains('%') => Ok(Weights(vec![1; count as usize])),
         Some(weights @ [_, _, ..]) if weights.len() <= MOST_SHARDS => Ok(Weights(weights.to_vec())),
         _ => Err(format!("give a count from 1 to {MOST_SHARDS}, or whole shares such as 90,10")),
     }
 }
 
 /// A digit would become part of the number.
-fn parse_suffix(text: &str) -> Result<String, &'static str> {
+pub(super) fn parse_suffix(text: &str) -> Result<String, &'static str> {
     let is_valid = !text.contains('/') && !text.starts_with(|first: char| first.is_ascii_digit());
     is_valid.then(|| text.to_owned()).ok_or("give the end of a file's name, such as .jsonl")
 }
@@ -52,12 +52,9 @@ impl ShardFlags {
         if output.as_os_str() == "-" {
             bail!("--shards writes a folder; give -o its name");
         }
-        let mut ending = self.part_suffix.clone().unwrap_or_default();
-        let example = PathBuf::from(format!("part{ending}"));
-        if let Some(codec) = flags.codec(Some(&example)).filter(|&codec| Some(codec) != OutputCodec::of_name(&example))
-        {
-            ending = format!("{ending}.{}", codec.extension());
-        }
+        let suffix = self.part_suffix.as_deref().unwrap_or_default();
+        let example = PathBuf::from(part_name(0, suffix));
+        let ending = OutputCodec::ending_of_parts(flags.codec(Some(&example)), suffix);
         let (compression, budget) = (flags.compression(Some(&example))?, resources.budget);
         resources.budget = budget.beside(compression);
         Ok(Some(Shards {

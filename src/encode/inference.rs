@@ -35,7 +35,7 @@ pub(crate) fn infer_notation(
     has_mapper: bool,
     read: impl FnOnce(&mut Inference) -> Result<()>,
 ) -> Result<()> {
-    let at_first = |field| (field, if spec.is_summed(field) { Clues::UNMARKED } else { Clues::NONE });
+    let at_first = |field| (field, if spec.needs_size_of(field) { Clues::UNMARKED } else { Clues::NONE });
     let clues: BTreeMap<_, _> = spec.parsed_fields().into_iter().map(at_first).collect();
     if clues.is_empty() || !input_format.describes_records(has_mapper) {
         return Ok(());

@@ -87,7 +87,14 @@ impl<'a> Cells<'a> {
         // Python writes NaN and Infinity, which the parser refuses. They are rare, so they cost a second try.
         let masked = || String::from_utf8_lossy_owned(mask_non_finite(record.as_bytes()));
         let picked = self.pick_json(record, record).or_else(|_| self.pick_json(&masked(), record));
-        picked.map_err(|error| broken(excerpt(error.to_string().replace("at line 1 column", "at byte").as_bytes())))
+        picked.map_err(|error| broken(excerpt(error.to_string().replace("at line 1 column", "at byte").as_bytes())))?;
+        // A whole record is the only key if it is one.
+        if self.table.columns.first().is_some_and(|column| column.is_whole_row) {
+            self.text.clear();
+            self.text.extend(record.trim_ascii().as_bytes());
+            (self.cells[0], self.seen) = (CellText::Literal(0..self.text.len()), u64::MAX);
+        }
+        Ok(())
     }
 
     /// Finds the fields in `parsed`, and takes their text from the same offsets in `record`. A name that is spelled

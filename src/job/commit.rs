@@ -11,16 +11,17 @@ use crate::spec::{Fold, Side};
 use crate::stage::{JobSpec, counter};
 use crate::storage::{self, Existing, SUCCESS, StagedParts};
 
-/// Refuses an output that exists, unless it is a job's and may be replaced.
-pub(super) fn check_output(output: &Path, overwrites: bool) -> Result<()> {
-    check_replaceable(output, overwrites, false)
+/// Refuses an output that exists, unless it is a job's and may be replaced. Its parts may have this `suffix`.
+pub(super) fn check_output(output: &Path, suffix: &str, overwrites: bool) -> Result<()> {
+    check_replaceable(output, suffix, overwrites, false)
 }
 
 /// A commit that `was_cut_short` may have left parts without `_SUCCESS`, in a directory that cannot be renamed.
-fn check_replaceable(output: &Path, overwrites: bool, was_cut_short: bool) -> Result<()> {
+fn check_replaceable(output: &Path, suffix: &str, overwrites: bool, was_cut_short: bool) -> Result<()> {
     let is_ours = |name: &String| {
         let stem = name.rsplit_once('.').filter(|_| OutputCodec::of_name(Path::new(name)).is_some());
-        name == SUCCESS || storage::is_part_name(stem.map_or(name, |pair| pair.0))
+        let is_part = |name: &str| storage::is_part_name(name.trim_suffix(suffix));
+        name == SUCCESS || is_part(name) || stem.is_some_and(|pair| is_part(pair.0))
     };
     let is_whole = match Existing::at(output) {
         Existing::Nothing => return Ok(()),
@@ -54,10 +55,9 @@ impl Drop for Staging {
 
 impl Staging {
     pub(super) fn claim(settings: &Settings, lock: &JobLock, history: &History) -> Result<Self> {
-        let (output, extension) =
-            (settings.output.path(), settings.job_spec.codec.map_or_default(OutputCodec::extension));
-        let parts = StagedParts::claim(output, &lock.job.id, extension)?;
-        check_replaceable(output, settings.runtime.overwrites, history.commit_mark.is_some())?;
+        let (output, job_spec) = (settings.output.path(), &settings.job_spec);
+        let parts = StagedParts::claim(output, &lock.job.id, job_spec.ending_of_parts())?;
+        check_replaceable(output, &job_spec.part_suffix, settings.runtime.overwrites, history.commit_mark.is_some())?;
         let staging = Self { lock: lock.clone(), parts };
         staging.parts.prepare().map(|()| staging)
     }
@@ -70,8 +70,8 @@ impl Staging {
                 self.parts.remove_part(task.number())?;
             }
         }
-        let was_cut_short = journal.history.commit_mark.is_some();
-        let check = || check_replaceable(settings.output.path(), settings.runtime.overwrites, was_cut_short);
+        let (suffix, was_cut_short) = (&settings.job_spec.part_suffix, journal.history.commit_mark.is_some());
+        let check = || check_replaceable(settings.output.path(), suffix, settings.runtime.overwrites, was_cut_short);
         self.parts.commit(check, |mark| journal.record(Event::Committing { mark }))
     }
 

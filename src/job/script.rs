@@ -44,7 +44,7 @@ impl Request {
         if self.join.is_some() {
             bail!("a join has no script, since no stage command takes two inputs; on one machine, use mr-join");
         }
-        check_output(&self.output, self.runtime.overwrites)?;
+        check_output(&self.output, &self.job_spec.part_suffix, self.runtime.overwrites)?;
         let (plan, mut job_spec) = self.plan(&mut Inputs::open(self.arguments(), &self.runtime.cluster, None)?)?;
         for ranking in
             job_spec.spec.keys.iter_mut().filter(|key| !key.follows_header()).filter_map(|key| key.ranking.as_mut())
@@ -69,9 +69,9 @@ impl Request {
 
 /// A script's last step: the files in `parts` become the directory `output`, all at once. Without `parts` it only
 /// checks that they could.
-pub(crate) fn commit(parts: Option<&Path>, output: &Path, overwrites: bool) -> Result<()> {
-    check_output(output, overwrites)?;
-    parts.map_or(Ok(()), |parts| storage::commit_dir(parts, output, || check_output(output, overwrites)))
+pub(crate) fn commit(parts: Option<&Path>, output: &Path, suffix: &str, overwrites: bool) -> Result<()> {
+    check_output(output, suffix, overwrites)?;
+    parts.map_or(Ok(()), |parts| storage::commit_dir(parts, output, || check_output(output, suffix, overwrites)))
 }
 
 struct Script<'a> {
@@ -152,7 +152,7 @@ impl Script<'_> {
         // has those that other methods use, and the third those that only mr-streaming and joins set, which make no scripts.
         #[rustfmt::skip]
         let JobSpec { spec, input_format, mapper, map_only,
-            combiner: _, reducer: _, codec: _, compress_level: _,
+            combiner: _, reducer: _, codec: _, compress_level: _, part_suffix: _,
             dialect: _, drops_empty_parts: _, right: _ } = self.job_spec.clone();
         let is_sampled = self.request.total_order && spec.partitions > 1;
         let mut records = record_flags(&input_format);
@@ -211,14 +211,18 @@ impl Script<'_> {
 
     /// The flags for a part's file, whose extension chooses the codec.
     fn part(&self, number: u32) -> String {
-        let name = part_name(number, self.job_spec.codec.map_or_default(OutputCodec::extension));
+        let name = part_name(number, &self.job_spec.ending_of_parts());
+        let is_misleading = self.job_spec.codec != OutputCodec::of_name(Path::new(&name));
+        let (name, codec) = (quoted(&name), if is_misleading { " --compress none" } else { "" });
         let level = self.job_spec.compress_level.map_or_default(|level| format!(" --compress-level {level}"));
-        format!(r#"-o "$__parts"/{name}{level}"#)
+        format!(r#"-o "$__parts"/{name}{codec}{level}"#)
     }
 
     fn commit(&mut self, parts: &str) {
         let overwrite = if self.request.runtime.overwrites { " --overwrite" } else { "" };
-        self.line(format!(r#""$__programs"/mr-jobtracker commit{parts} -o "$__output"{overwrite}"#));
+        let suffix = Some(&self.job_spec.part_suffix).filter(|suffix| !suffix.is_empty()).map(ByteString::new);
+        let suffix = flag("part-suffix", &suffix);
+        self.line(format!(r#""$__programs"/mr-jobtracker commit{parts} -o "$__output"{suffix}{overwrite}"#));
     }
 }
 

@@ -131,9 +131,7 @@ impl Request {
         let JobSpec { spec, reducer, combiner, .. } = &self.job_spec;
         match spec.partitioner {
             Partitioner::Hash { keys } if reducer.is_some() => Grain::Keys(keys),
-            _ if combiner.is_some() || spec.fold != Fold::None || self.join.is_some() => {
-                Grain::Keys(spec.cut_key_count())
-            }
+            _ if combiner.is_some() || spec.fold != Fold::None => Grain::Keys(spec.cut_key_count()),
             _ => Grain::Records,
         }
     }
@@ -145,7 +143,7 @@ impl Request {
         let jobs = jobs.into_iter().filter_map(|job| Some((job.settings().ok()?, job)));
         let earlier = jobs.filter(|(old, _)| old.output.path() == output).max_by_key(|(old, _)| old.submitted);
         if earlier.is_none() {
-            commit::check_output(&output, self.runtime.overwrites)?;
+            commit::check_output(&output, &self.job_spec.part_suffix, self.runtime.overwrites)?;
         }
 
         state.reclaim_drafts(IfSilent::Refuse);
@@ -173,7 +171,7 @@ impl Request {
                 let (remedy, name, id) = (Remedy::OverwriteOrIgnore(ignorable), shown(&self.output), old_job.id);
                 bail!(remedy => "{name} was made by {id} from other inputs or settings{since}");
             }
-            commit::check_output(&output, self.runtime.overwrites)?;
+            commit::check_output(&output, &self.job_spec.part_suffix, self.runtime.overwrites)?;
             if !has_succeeded {
                 settings.supersedes = set_aside(&old_job, &old, change, notify)?;
             }

@@ -3,11 +3,11 @@
 use super::members::SUFFIX;
 use super::{JoinEncoder, RowMaker};
 use crate::error::{Error, Result, excerpt};
-use crate::field::{Fields, Parser};
+use crate::field::{Fields, Parser, json};
 use crate::memory::{Buffer, Padded};
-use crate::record::{Header, InputFormat, Row, are_same_names, listed, put_cell};
+use crate::record::{Header, InputFormat, LineEnd, Row, are_same_names, listed, put_cell};
 use crate::spec::{
-    CellRows, CellSyntax, Fold, Framing, Join, JoinColumn, LineKind, RowShape, Side, Spec, WantedRows, plain_name,
+    CellRows, CellSyntax, Fold, Framing, Join, JoinColumn, Key, LineKind, RowShape, Side, Spec, WantedRows, plain_name,
 };
 use crate::text::{ByteString, without_bom};
 
@@ -29,7 +29,7 @@ pub(crate) enum WantedColumns {
     Listed(Vec<JoinColumn>),
 }
 
-/// One input of a join. Its spec has the keys, and no fold.
+/// One input of a join. Its spec has the keys, but not yet the shape of the rows.
 #[derive(Clone)]
 pub(crate) struct JoinInput {
     pub spec: Spec,
@@ -44,6 +44,8 @@ pub(crate) struct FirstRecord {
     width: Option<usize>,
     /// The first key that is not empty, as a message shows it.
     key: Option<String>,
+    /// The names of the first one's members, if it is a JSON object.
+    members: Option<Vec<String>>,
 }
 
 impl FirstRecord {
@@ -54,6 +56,7 @@ impl FirstRecord {
             let record = records.slice(std::mem::replace(&mut start, end)..end - 1);
             first.width.get_or_insert_with(|| count_fields(spec, record));
             if parser.scan(record).is_ok_and(|kind| kind == LineKind::Record) {
+                first.members.get_or_insert_with(|| member_names(without_bom(record.bytes())));
                 let text = |key| if spec.is_whole_row(key) { record } else { parser.key_text(key, record) };
                 let texts: Vec<_> = spec.keys.iter().map(|key| text(key).bytes()).collect();
                 first.key =
@@ -65,6 +68,12 @@ impl FirstRecord {
         }
         first
     }
+}
+
+fn member_names(object: &[u8]) -> Vec<String> {
+    let mut members = Vec::new();
+    json::find_members(object, &mut members);
+    members.into_iter().map(|[name, _]| String::from_utf8_lossy(&json::string_text(&object[name])).into()).collect()
 }
 
 fn count_fields(spec: &Spec, line: Padded) -> usize {
@@ -79,7 +88,7 @@ pub(crate) fn no_match_message(inputs: &[JoinInput; 2]) -> String {
         Some(key) => format!("a key on the {} is {key}", side.name()),
         None => format!("the {} has no records", side.name()),
     });
-    format!("no record matches one of the other input: {left}, and {right}")
+    format!("the inputs have no key in common: {left}, and {right}")
 }
 
 impl JoinInput {
@@ -113,7 +122,7 @@ impl JoinInput {
         // The header's own list has lost any bytes that are not UTF-8.
         let line = Buffer::from(header.text_lines().next_back().unwrap_or_default());
         let mut row = Row::new(self.spec.framing, separator, table.map_or_default(|table| table.syntax));
-        if row.texts(&line) != header.names {
+        if !are_same_names(&row.texts(&line), &header.names) || row.width() != header.names.len() {
             return header.names.iter().map(|name| name.clone().into()).collect();
         }
         let name = |place| {
@@ -133,7 +142,10 @@ impl JoinInput {
 impl JoinRequest {
     pub(crate) fn spec(&self, inputs: &[JoinInput; 2]) -> Result<Spec> {
         let [left, right] = inputs;
-        let mut specs = [left.spec.clone(), Spec { header: None, ..right.spec.clone() }];
+        if self.rows.unpaired[Side::Right as usize] {
+            check_notations(&left.spec, &right.spec)?;
+        }
+        let mut specs = [left.spec.clone(), Spec { header: None, fold: Fold::None, ..right.spec.clone() }];
         let (shape, header) = match &left.spec.table {
             _ if self.columns == WantedColumns::LeftRecord => {
                 check_whole_rows(inputs)?;
@@ -149,7 +161,7 @@ impl JoinRequest {
                 for (table, input) in specs.iter_mut().filter_map(|spec| spec.table.as_mut()).zip(inputs) {
                     table.width = Some(input.names().len());
                 }
-                let rows = rows_of_tables(inputs);
+                let rows = rows_of_tables(inputs)?;
                 let header = header_of_tables(&rows, inputs);
                 (RowShape::Cells(rows), header)
             }
@@ -175,7 +187,7 @@ impl JoinRequest {
         CellRows {
             columns,
             framing: spec.framing,
-            separator: spec.separator.unwrap_or(b' '),
+            separator: spec.separator.map_or(b' ', |byte| if byte == spec.framing.terminator() { b'\n' } else { byte }),
             filler: self.filler.clone(),
             ends_in_crlf: false,
             copies: [spec.separator.is_some() && self.filler.bytes().is_empty(); 2],
@@ -183,10 +195,25 @@ impl JoinRequest {
     }
 }
 
+/// The keys of unpaired right records go into the left's columns as they are written. A column must not end up with
+/// both orders of day and month, or with both decimal marks.
+fn check_notations(left: &Spec, right: &Spec) -> Result<()> {
+    let clues = |spec: &Spec, key: &Key| spec.notation().first_rows.get(&key.start.field).copied().unwrap_or_default();
+    for (left_key, right_key) in left.keys.iter().zip(&right.keys) {
+        let (of_left, of_right) = (clues(left, left_key), clues(right, right_key));
+        if of_left.completed_by(of_right) != of_left | of_right {
+            let name = left.name_of_field(left_key.start.field);
+            let cause = format!("the inputs write {name} in different ways, which a right or a full join would mix");
+            return Err(Error::bad_input(cause + "; make them alike, or swap the inputs for a left join"));
+        }
+    }
+    Ok(())
+}
+
 /// Whole rows are compared cell by cell, so their columns must be in one order.
 fn check_whole_rows(inputs: &[JoinInput; 2]) -> Result<()> {
     let ([left, right], spec) = (inputs.each_ref().map(JoinInput::header), &inputs[0].spec);
-    let have_names = !left.names.is_empty() && !right.names.is_empty();
+    let have_names = !spec.is_json() && !left.names.is_empty() && !right.names.is_empty();
     if spec.is_whole_row(&spec.keys[0]) && have_names && !are_same_names(&left.names, &right.names) {
         let [left, right] = [left, right].map(|header| format!("{} has {}", header.input, listed(&header.names)));
         return Err(Error::bad_input(format!("whole rows need the same columns, but {left}, and {right}")));
@@ -212,27 +239,35 @@ fn header_of_lines(shape: RowShape, inputs: &[JoinInput; 2]) -> Result<Option<By
     }))
 }
 
-/// Two tables that are written alike keep their dialect. Otherwise the rows have the left's separator and usual quotes.
-fn rows_of_tables(inputs: &[JoinInput; 2]) -> CellRows {
+/// The rows have the left's separator. They get the usual quotes, unless the flags say otherwise or both inputs do without.
+fn rows_of_tables(inputs: &[JoinInput; 2]) -> Result<CellRows> {
     let ([left, right], separator) = (inputs, inputs[0].spec.separator.unwrap_or(b','));
-    let dialect = match left.dialect() {
-        dialect @ (.., CellSyntax { skips_space: false, .. }) if dialect == right.dialect() => dialect,
-        _ => (Framing::Csv(separator), Some(separator), CellSyntax::default()),
-    };
+    let (framing, _, CellSyntax { keeps_quotes, .. }) = left.dialect();
+    let have_rows = inputs.iter().all(|input| input.header().separator.is_some());
+    if keeps_quotes && framing.escape().is_none() && have_rows && left.spec.separator != right.spec.separator {
+        return Err(Error::bad_input("the inputs have different separators, so the result needs quotes; allow them"));
+    }
+    let is_kept = left.spec.has_own_quoting() || left.dialect() == right.dialect();
+    let framing = if is_kept { framing } else { Framing::Csv(separator) };
+    let dialect = (framing, Some(separator), CellSyntax { keeps_quotes, skips_space: false });
     let (left_keys, right_keys) = (left.key_places(), right.key_places());
-    let of_left = (0..left.names().len()).map(|place| match left_keys.iter().position(|&key| key == place) {
+    let of_left = |place| match left_keys.iter().position(|&key| key == place) {
         Some(key) => JoinColumn::Key([place, right_keys[key]]),
         None => JoinColumn::Cell(Side::Left, place),
-    });
-    let of_right = (0..right.names().len()).filter(|place| !right_keys.contains(place));
-    CellRows {
-        columns: of_left.chain(of_right.map(|place| JoinColumn::Cell(Side::Right, place))).collect(),
-        framing: dialect.0,
+    };
+    let mut columns: Vec<_> = (0..left.names().len()).map(of_left).collect();
+    let is_key =
+        |place: usize| columns.iter().any(|column| matches!(column, JoinColumn::Key([_, key]) if *key == place));
+    let others: Vec<_> = (0..right.names().len()).filter(|&place| !is_key(place)).collect();
+    columns.extend(others.into_iter().map(|place| JoinColumn::Cell(Side::Right, place)));
+    Ok(CellRows {
+        columns,
+        framing,
         separator,
         filler: ByteString::default(),
-        ends_in_crlf: left.header().text.bytes().ends_with(b"\r\n"),
+        ends_in_crlf: left.header().shape.line_end == LineEnd::CrLf,
         copies: inputs.each_ref().map(|input| input.dialect() == dialect),
-    }
+    })
 }
 
 fn header_of_tables(rows: &CellRows, inputs: &[JoinInput; 2]) -> Option<ByteString> {
@@ -274,7 +309,6 @@ fn members(left: &JoinInput) -> RowShape {
     let spelled =
         |name: &String| paths.iter().find(|path| plain_name(path) == plain_name(name)).unwrap_or(name).clone();
     let keys = left.spec.keys.iter().filter_map(|key| left.spec.column(key.start.field));
-    let mut left_names: Vec<_> = paths.iter().map(|path| path.split('.').next().unwrap_or(path).to_owned()).collect();
-    left_names.dedup();
+    let left_names = left.first.members.clone().unwrap_or_default();
     RowShape::Members { left_names, key_names: keys.map(|column| spelled(&column.name)).collect() }
 }

@@ -55,6 +55,12 @@ impl OutputCodec {
         named.map(|pair| pair.0)
     }
 
+    /// What follows the number in the name of a part: the user's `suffix`, and the codec's extension if that lacks it.
+    pub(crate) fn ending_of_parts(codec: Option<Self>, suffix: &str) -> String {
+        let unnamed = codec.filter(|_| codec != Self::of_name(Path::new(&format!("part{suffix}"))));
+        unnamed.map_or(suffix.to_owned(), |codec| format!("{suffix}.{}", codec.extension()))
+    }
+
     /// The levels that it has, and its default.
     fn levels(self) -> (RangeInclusive<u8>, u8) {
         match self {

@@ -45,4 +45,4 @@ pub(crate) use resolve::mask_non_finite;
 pub(crate) use restore::{Restorer, restoring};
 pub(crate) use source::Source;
 pub(crate) use split::Split;
-pub(crate) use syntax::{CELL_END, Row, Scanner, put_cell};
+pub(crate) use syntax::{CELL_END, LineEnd, Row, Scanner, put_cell};

@@ -234,22 +234,50 @@ impl Spec {
         self.aggregates().iter().any(|aggregate| aggregate.numeric_field() == Some(field))
     }
 
+    /// Whether the size of the numbers in `field` affects the result, and not only their order among themselves.
+    pub(crate) fn needs_size_of(&self, field: usize) -> bool {
+        self.is_summed(field) || self.join().is_some()
+    }
+
     /// Whether the keys are a preset's contig and coordinates, and not the user's own.
     pub(crate) fn has_coordinate_keys(&self) -> bool {
         self.preset.is_some() && self.keys.iter().any(|key| key.order == Order::Coordinate)
     }
 
-    /// The framing of the output. Joins and aggregates have their own. As CSV they keep the input's separator.
+    /// Whether the flags have said that a table is not quoted in the usual way.
+    pub(crate) fn has_own_quoting(&self) -> bool {
+        self.framing.escape().is_some() || self.table.as_ref().is_some_and(|table| table.syntax.keeps_quotes)
+    }
+
+    /// The framing of the output. The rows of a join or an aggregate have their own.
     pub(crate) fn output_framing(&self) -> Framing {
-        let is_csv = self.table.as_ref().is_some_and(|table| table.format == Format::Csv);
-        let own_separator = self.separator.filter(|separator| is_csv && b";|".contains(separator));
-        match self.rows.as_ref().map(|rows| rows.format) {
-            _ if let Some(Join { shape: RowShape::Cells(rows), .. }) = self.join() => rows.framing,
-            _ if !self.is_aggregated() => self.framing,
-            Some(RowFormat::Csv) => Framing::Csv(own_separator.unwrap_or(b',')),
-            Some(RowFormat::Tsv) => Framing::Csv(b'\t'),
-            None if !self.has_format() => self.framing,
-            _ => Framing::Lines,
+        match self.join() {
+            Some(Join { shape: RowShape::Cells(rows), .. }) => rows.framing,
+            _ if self.is_aggregated() => self.dialect_of_rows().0,
+            _ => self.framing,
+        }
+    }
+
+    /// The framing and the separator of an aggregate's rows. In the input's format, they are such that the same flags
+    /// read them again.
+    pub(crate) fn dialect_of_rows(&self) -> (Framing, u8) {
+        let quoted = |separator| (Framing::Csv(separator), separator);
+        match (
+            self.rows.as_ref().map(|rows| rows.format),
+            self.table.as_ref().map(|table| table.format),
+            self.separator,
+        ) {
+            (Some(RowFormat::Csv), Some(Format::Csv), Some(own))
+            | (Some(RowFormat::Tsv), Some(Format::Tsv), Some(own))
+                if self.has_own_quoting() =>
+            {
+                (self.framing, own)
+            }
+            (Some(RowFormat::Csv), Some(Format::Csv), Some(own @ (b';' | b'|'))) => quoted(own),
+            (Some(RowFormat::Csv), ..) => quoted(b','),
+            (Some(RowFormat::Tsv), ..) => quoted(b'\t'),
+            (None, ..) if !self.has_format() => (self.framing, b'\t'),
+            _ => (Framing::Lines, b'\t'),
         }
     }
 
@@ -315,7 +343,8 @@ impl Spec {
         if let Fold::PerGroup { count, keys } = self.fold
             && (count == 0 || !(1..=self.keys.len()).contains(&keys))
         {
-            bail!(Remedy::GroupByFewerKeys => "cannot keep {count} records of groups by {keys} of {} keys", self.keys.len());
+            let all = self.keys.len();
+            bail!(Remedy::GroupByFewerKeys => "a group is to be equal in {keys} of the keys, and the sort has {all}");
         }
         let count = self.group_key_count();
         match &self.partitioner {

@@ -23,6 +23,9 @@ pub(crate) struct JobSpec {
     pub codec: Option<OutputCodec>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compress_level: Option<u8>,
+    /// What the user wants after the number in each part's name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub part_suffix: String,
     /// Present in a Hadoop Streaming job.
     pub dialect: Option<Dialect>,
     pub drops_empty_parts: bool,
@@ -63,6 +66,11 @@ impl JobSpec {
 
     pub(crate) fn scripts(&self) -> impl Iterator<Item = &ByteString> {
         [&self.mapper, &self.combiner, &self.reducer].into_iter().flatten()
+    }
+
+    /// All that follows the number in each part's name.
+    pub(crate) fn ending_of_parts(&self) -> String {
+        OutputCodec::ending_of_parts(self.codec, &self.part_suffix)
     }
 
     pub(crate) fn compression(&self) -> Result<Option<OutputCompression>> {

@@ -37,7 +37,7 @@ impl NewParts {
     }
 
     fn name(&self, number: u32) -> String {
-        part_name(number, "") + &self.ending
+        part_name(number, &self.ending)
     }
 }
 
@@ -46,7 +46,13 @@ fn check_replaceable(output: &Path, ending: &str) -> Result<bool> {
     let is_ours = |name: &String| name == SUCCESS || is_part_name(name.trim_suffix(ending));
     match Existing::at(output) {
         Existing::Nothing => Ok(false),
-        Existing::Files(names) if names.iter().all(is_ours) => check_writable(output).map(|()| true),
-        _ => bail!(Remedy::MoveOrUseNewDir => "{} exists, and is not just a folder of such shards", shown(output)),
+        Existing::Files(names) => match names.iter().find(|name| !is_ours(name)) {
+            None => check_writable(output).map(|()| true),
+            Some(other) => {
+                let (output, other, first) = (shown(output), shown(other), part_name(0, ending));
+                bail!(Remedy::MoveOrUseNewDir => "{output} exists, and has {other}, which is no shard such as {first}")
+            }
+        },
+        Existing::Other => bail!(Remedy::MoveOrUseNewDir => "{} exists, and is not a folder of shards", shown(output)),
     }
 }

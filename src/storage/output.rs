@@ -17,9 +17,9 @@ use crate::stream::stdio::dir_of;
 pub(crate) const SUCCESS: &str = "_SUCCESS";
 const PART_PREFIX: &str = "part-";
 
-/// `part-NNNNN`, followed by a dot and `extension` unless that is empty.
-pub(crate) fn part_name(number: u32, extension: &str) -> String {
-    format!("{PART_PREFIX}{number:05}{}{extension}", if extension.is_empty() { "" } else { "." })
+/// `part-NNNNN`, followed by `ending`.
+pub(crate) fn part_name(number: u32, ending: &str) -> String {
+    format!("{PART_PREFIX}{number:05}{ending}")
 }
 
 /// Whether `name` is that of a part with no extension.
@@ -112,16 +112,17 @@ pub(crate) struct StagedParts {
     parts: PathBuf,
     /// Where attempts write. Each run has its own, so one that was taken over while stopped cannot reach another's.
     pub attempts: PathBuf,
-    extension: &'static str,
+    /// What follows the number in each part's name.
+    ending: String,
     pub claim: OutputClaim,
 }
 
 impl StagedParts {
     /// Takes the right to write `output`.
-    pub(crate) fn claim(output: &Path, job: &str, extension: &'static str) -> Result<Self> {
+    pub(crate) fn claim(output: &Path, job: &str, ending: String) -> Result<Self> {
         let root = staged::hidden_beside(output, job)?;
         let (parts, attempts) = (root.join("parts"), root.join(format!("attempts-{}", Id::random())));
-        Ok(Self { claim: OutputClaim::take(output)?, output: output.to_owned(), root, parts, attempts, extension })
+        Ok(Self { claim: OutputClaim::take(output)?, output: output.to_owned(), root, parts, attempts, ending })
     }
 
     /// Removes all that `job` has staged for `output`.
@@ -163,7 +164,7 @@ impl StagedParts {
     }
 
     fn part(&self, number: u32) -> PathBuf {
-        self.parts.join(part_name(number, self.extension))
+        self.parts.join(part_name(number, &self.ending))
     }
 
     /// Makes the file that `attempt` wrote part `number`.

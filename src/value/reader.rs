@@ -51,8 +51,8 @@ impl<'a> ValueReader<'a> {
         let mark = notation.decimal.or(default_mark).map_or_default(DecimalMark::clue);
         let given = mark | date_format.map_or_default(|format| format.order);
         let state = |field: usize| {
-            // A sum depends on the size of its numbers, as their order beside an unmarked one does.
-            let size_matters = if spec.is_summed(field) { Clues::UNMARKED } else { Clues::NONE };
+            // A sum or a match depends on the size of its numbers, as their order beside an unmarked one does.
+            let size_matters = if spec.needs_size_of(field) { Clues::UNMARKED } else { Clues::NONE };
             let known = given.completed_by(notation.first_rows.get(&field).copied().unwrap_or_default()) | size_matters;
             ColumnState { field, known, seen: known.choices() | size_matters }
         };

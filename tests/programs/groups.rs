@@ -44,11 +44,11 @@ fn rows_come_in_the_format_of_the_input_so_that_commands_chain() {
     sandbox.write("jsonl", "{\"k\":1,\"v\":[1]}\n{\"k\":\"1\",\"v\":\"a\\\"\"}\n{\"v\":2}\n");
     let sums = "--csv --by city --aggregate count,sum:amount";
     let lines = "Oslo\t2\t4.5\na;b\t1\t2\n";
-    assert_eq!(sandbox.ok(&format!("mr-sort {sums} csv")), "City;count;sum_Amount\nOslo;2;4.5\n\"a;b\";1;2\n");
+    assert_eq!(sandbox.ok(&format!("mr-sort {sums} csv")), "City;count;sum_Amount\nOslo;2;4,5\n\"a;b\";1;2\n");
     assert_eq!(sandbox.ok(&format!("mr-sort {sums} csv --output-format lines")), lines);
     assert_eq!(
         sandbox.ok(&format!("mr-sort {sums} csv --output-format tsv")),
-        format!("City\tcount\tsum_Amount\n{lines}")
+        format!("City\tcount\tsum_Amount\n{}", lines.replace('.', ","))
     );
     for format in ["csv", "tsv", "jsonl"] {
         let total = format!(
@@ -106,4 +106,25 @@ fn one_giant_group_has_its_median_within_the_budget() {
     let line = "mr-sort -S 8M -k1,1 --aggregate median:2,p99:2,sum:2 in";
     assert_eq!(sandbox.ok(line), "k\t1500000.5\t2970000.01\t4500001500000\n");
     assert!(sandbox.peak_memory(line) <= 8 + 16);
+}
+
+#[test]
+fn the_flags_that_read_a_table_also_read_its_rows() {
+    let sandbox = Sandbox::new();
+    for (flags, input, rows) in [
+        ("--csv --decimal ,", "k;v\na;1,125\na;0,5\n", "k;max_v\na;1,125\n"),
+        ("--csv", "k,v\na,\"1,5\"\n,\"\"\n", "k,max_v\n,\"\"\na,\"1,5\"\n"),
+        ("--tsv --no-quotes", "k\tv\n\"a\t1\n", "k\tmax_v\n\"a\t1\n"),
+        (r"--csv --escape '\'", "k,v\n\\N,2\nc\\\\d\\,,1\n", "k,max_v\n\\N,2\nc\\\\d\\,,1\n"),
+        ("--jsonl", "{\"k\":\"é\\ud83d\\n\",\"v\":1}\n", "{\"k\":\"é\\ud83d\\n\",\"max_v\":1}\n"),
+    ] {
+        sandbox.write("in", input);
+        assert_eq!(sandbox.ok(&format!("mr-sort {flags} --by k --aggregate max:v in | tee out")), rows);
+        assert_eq!(
+            sandbox.ok(&format!("mr-sort {flags} --by k --aggregate max:max_v out")),
+            rows.replace("max", "max_max")
+        );
+    }
+    let counts = "printf 'count,v\\n5,NA\\n5,?\\n' | mr-sort --csv --by count --null ? --aggregate count,distinct:v";
+    assert_eq!(sandbox.ok(counts), "count,count_2,distinct_v\n5,2,1\n");
 }

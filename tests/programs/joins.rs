@@ -75,8 +75,8 @@ fn tables_are_joined_as_sqlite_joins_them_alone_and_in_jobs() {
 fn a_hot_key_on_either_side_or_on_both_stays_within_the_budget() {
     let sandbox = Sandbox::new();
     sandbox.ok("seq 2500000 | sed 's/^/hot and-some-more-text-/' > many; seq 2 | sed 's/^/hot /' > few");
-    sandbox.ok("head -1500 many > some; echo cold 1 > other");
-    for files in ["many few", "few many", "some some", "-a2 other many"] {
+    sandbox.ok("head -1500 many > some; echo cold 1 > other; echo cold 2 | cat - many > both");
+    for files in ["many few", "few many", "some some", "-a2 other both"] {
         let line = format!("mr-join -S 8M {files} --output out");
         assert!(sandbox.peak_memory(&line) <= 8 + 16, "{files}");
         sandbox.ok(&format!("join {files} | cmp - out"));
@@ -169,4 +169,48 @@ fn the_spills_of_a_join_can_be_inspected_and_its_job_resumed() {
     sandbox.same(&format!("mr-reduce {spills} | sort"), expected);
     sandbox.same(&format!("mkdir go; {job} --ignore-changes go; sort out/part-*"), expected);
     assert_eq!(sandbox.ok("mr-jobtracker list | wc -l"), "1\n");
+}
+
+#[test]
+fn values_match_only_where_they_have_one_reading() {
+    let sandbox = Sandbox::new();
+    sandbox.write("l", "id;day\n1.200;14/03/2026\n");
+    sandbox.write("r", "id;day\n1200;03/14/2026\n");
+    sandbox.fails("mr-join --csv l r --on id:number", 2, &["1.2 or 1200", "--decimal"]);
+    let row = "1.200;14/03/2026";
+    assert_eq!(sandbox.ok("mr-join --csv l r --on id:number --decimal , | tail -1"), format!("{row};03/14/2026\n"));
+    assert_eq!(sandbox.ok("mr-join --csv l r --on day:date | tail -1"), format!("{row};1200\n"));
+    sandbox.fails("mr-join --csv l r --on day:date --how full", 2, &["'day' in different ways"]);
+    sandbox.fails("mr-join l r --on 1:number", 2, &["--header=0"]);
+    sandbox.fails("mr-join --csv l r --on id --null NA", 2, &["--on NAME:number"]);
+    sandbox.fails("mr-jobtracker run - --join - -o out < l", 2, &["standard input"]);
+}
+
+#[test]
+fn the_result_is_written_as_the_flags_would_read_it() {
+    let sandbox = Sandbox::new();
+    for (flags, left, right, rows) in [
+        (
+            r"--csv --on id --escape '\'",
+            "id,a\n1,x\\,y\n",
+            "id;b;c\n1;C:\\\\n,;\\N\n",
+            "id,a,b,c\n1,x\\,y,C:\\\\n\\,,\\N\n",
+        ),
+        ("--csv --on id --no-quotes", "id,a\n1,5\"\n", "id,b\n1,\"x\n", "id,a,b\n1,5\",\"x\n"),
+        ("--csv --on 1 --header=0", "1,a\r\n2,b\r\n", "1,x\r\n", "1,a,x\r\n"),
+        ("--csv --on id", "id, a\n1, x\n", "id,b\n1,q\n", "id,a,b\n1,x,q\n"),
+        ("--csv --on id --on id=b --how right", "id,a\n1,x\n", "id,b\n1,1\n2,3\n", "id,a,b\n1,x,1\n2,,3\n"),
+        (
+            "--jsonl --on k",
+            "{\"k\":1,\"a.b\":1,\"c\":{}}\n",
+            "{\"k\":1,\"a\":2}\n",
+            "{\"k\":1,\"a.b\":1,\"c\":{},\"a\":2}\n",
+        ),
+        ("--jsonl --whole --how anti", "{\"k\":1}\r\n{\"k\":0}\r\n\r\n", "\u{FEFF}{\"k\":1}\n", "{\"k\":0}\r\n"),
+        ("-z -t '' -o 0", "b\na\0b\nc\0", "b\na\0", "b\na\0"),
+    ] {
+        sandbox.write("l", left);
+        sandbox.write("r", right);
+        assert_eq!(sandbox.ok(&format!("mr-join {flags} l r")), rows, "{flags}");
+    }
 }

@@ -67,3 +67,21 @@ fn the_first_of_each_key_stays_in_input_order_as_with_awk() {
     sandbox.write("jsonl", "{\"k\":2}\n{\"x\":1}\n{\"k\":1}\n{}\n{\"k\":2}\n");
     sandbox.same("mr-sort --jsonl -u --keep-order --by k jsonl", "head -4 jsonl");
 }
+
+#[test]
+fn the_parts_of_a_job_and_of_its_script_take_a_suffix() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("seq 100 > in");
+    for (flags, ending, read) in [
+        ("--part-suffix '.a b'", ".a b", "cat"),
+        ("--part-suffix .txt.gz", ".txt.gz", "zcat"),
+        ("--part-suffix .txt --compress gzip", ".txt.gz", "zcat"),
+        ("--part-suffix .gz --compress none", ".gz", "cat"),
+    ] {
+        let job = format!("mr-jobtracker run -q in -o out --overwrite {flags}");
+        for line in [format!("rm -rf out; {job}; {job}"), format!("{job} --dry-run | bash")] {
+            sandbox.same(&format!("{line}; {read} 'out/part-00000{ending}'"), "sort in");
+        }
+    }
+    sandbox.fails("mr-jobtracker run -q in -o other --part-suffix /x", 2, &["--part-suffix"]);
+}

@@ -9,6 +9,7 @@ use crate::cli::compression::CompressionFlags;
 use crate::cli::join_keys::JoinFlags;
 use crate::cli::keys::MapOutputFlags;
 use crate::cli::resources::{CompressWhen, parse_bytes};
+use crate::cli::shards::parse_suffix;
 use crate::cluster::hosts::{self, Host};
 use crate::error::{Context, Result, bail, shown};
 use crate::files::scratch;
@@ -16,6 +17,7 @@ use crate::job::{Cluster, JobJoin, Request, RuntimeConfig};
 use crate::os::sizes::{Memory, parse_memory};
 use crate::spec::{Partitioner, Spec};
 use crate::stage::{JobSpec, Tuning};
+use crate::storage::part_name;
 use crate::text::ByteString;
 
 #[derive(clap::Args)]
@@ -57,6 +59,9 @@ pub(crate) struct JobFlags {
     env: Vec<OsString>,
     #[command(flatten)]
     compression: CompressionFlags,
+    /// End the name of each part in SUFFIX, such as .jsonl or .csv.gz
+    #[arg(long, value_name = "SUFFIX", allow_hyphen_values = true, value_parser = parse_suffix)]
+    part_suffix: Option<String>,
     /// About how much input a map gets [default: a sixteenth, from 4M to 128M]
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
     split_size: Option<u64>,
@@ -163,6 +168,9 @@ impl JobFlags {
         if self.join.is_empty() {
             return Ok((self.shuffle.spec(self.combiner.is_some(), self.reducer.is_some())?, None));
         }
+        if [&self.inputs, &self.join].iter().all(|paths| paths.iter().any(|path| path.as_os_str() == "-")) {
+            bail!("both sides of the join are standard input; give one as a file, or as <(command)");
+        }
         let [left, right] = self.join_keys.inputs(&self.shuffle.keys.for_join()?)?;
         let spec = Spec { partitions: self.shuffle.partitions.unwrap_or(1), ..left.spec };
         spec.validate()?;
@@ -174,7 +182,9 @@ impl JobFlags {
         if matches!(spec.partitioner, Partitioner::Field(_)) && self.shuffle.partitions.is_none() {
             bail!("the mapper must know how many partitions it chooses from; give --partitions with --partition-field");
         }
-        self.compression.compression(None)?;
+        let part_suffix = self.part_suffix.clone().unwrap_or_default();
+        let example = PathBuf::from(part_name(0, &part_suffix));
+        self.compression.compression(Some(&example))?;
         Ok(Request {
             inputs: self.inputs.clone(),
             join,
@@ -190,7 +200,8 @@ impl JobFlags {
                 dialect: None,
                 drops_empty_parts: false,
                 right: None,
-                codec: self.compression.codec(None),
+                codec: self.compression.codec(Some(&example)),
+                part_suffix,
                 compress_level: self.compression.compress_level,
             },
             has_partitions: self.shuffle.partitions.is_some() || self.shuffle.cuts.is_some(),

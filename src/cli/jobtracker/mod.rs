@@ -157,6 +157,8 @@ enum JobAction {
         parts: Option<PathBuf>,
         #[arg(short, long, value_name = "DIR")]
         output: PathBuf,
+        #[arg(long, value_name = "SUFFIX", default_value = "")]
+        part_suffix: String,
         #[arg(long)]
         overwrite: bool,
     },
@@ -224,7 +226,9 @@ pub fn main(flags: Flags) -> Result<()> {
             replay::replay(&state.find(job)?, *task, options, &mut stdout, tell)?
         }
         JobAction::Check { cluster, temporary_directory: scratch } => check(cluster, scratch, flags.json, &mut stdout)?,
-        JobAction::Commit { parts, output, overwrite } => script::commit(parts.as_deref(), output, *overwrite)?,
+        JobAction::Commit { parts, output, part_suffix, overwrite } => {
+            script::commit(parts.as_deref(), output, part_suffix, *overwrite)?
+        }
     }
     stdout.finish()
 }

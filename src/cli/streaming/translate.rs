@@ -101,6 +101,7 @@ impl<'a> Translator<'a> {
             reducer: self.command_line(reducer)?,
             map_only: reduces == 0,
             right: None,
+            part_suffix: String::new(),
             codec: self.codec()?,
             compress_level: None,
             dialect: Some(dialect),

@@ -185,7 +185,8 @@ impl Row {
 #[inline(always)]
 pub(crate) fn put_cell(text: &[u8], framing: Framing, separator: u8, out: &mut Buffer) {
     let ends_cell = |byte: u8| (byte == separator) | (byte == b'\n') | (byte == b'\r');
-    if let Some(escape) = framing.escape() {
+    // `\N` is a database's NULL, which is read as it is written.
+    if let Some(escape) = framing.escape().filter(|_| text != br"\N") {
         let is_special = |byte: u8| ends_cell(byte) || byte == QUOTE || byte == escape;
         return text.iter().for_each(|&byte| out.extend(&[escape, byte][usize::from(!is_special(byte))..]));
     }
