@@ -1,5 +1,7 @@
 //! Makes the spec of a join, once the start of each input has been read.
 
+use std::collections::HashSet;
+
 use super::members::SUFFIX;
 use super::{JoinEncoder, RowMaker};
 use crate::error::{Error, Result, excerpt};
@@ -256,10 +258,10 @@ fn rows_of_tables(inputs: &[JoinInput; 2]) -> Result<CellRows> {
         None => JoinColumn::Cell(Side::Left, place),
     };
     let mut columns: Vec<_> = (0..left.names().len()).map(of_left).collect();
-    let is_key =
-        |place: usize| columns.iter().any(|column| matches!(column, JoinColumn::Key([_, key]) if *key == place));
-    let others: Vec<_> = (0..right.names().len()).filter(|&place| !is_key(place)).collect();
-    columns.extend(others.into_iter().map(|place| JoinColumn::Cell(Side::Right, place)));
+    let key_place = |column: &JoinColumn| if let &JoinColumn::Key([_, place]) = column { Some(place) } else { None };
+    let keys: Vec<_> = columns.iter().filter_map(key_place).collect();
+    let others = (0..right.names().len()).filter(|place| !keys.contains(place));
+    columns.extend(others.map(|place| JoinColumn::Cell(Side::Right, place)));
     Ok(CellRows {
         columns,
         framing,
@@ -275,19 +277,17 @@ fn header_of_tables(rows: &CellRows, inputs: &[JoinInput; 2]) -> Option<ByteStri
         return None;
     }
     // Columns are found by name in any case, so names that differ only in case would be ambiguous.
-    let has = |names: &[Vec<u8>], name: &[u8]| {
-        let plain = |name| str::from_utf8(name).map_or_else(|_| name.to_vec(), |name| plain_name(name).into());
-        names.iter().any(|other| plain(other) == plain(name))
-    };
+    let plain = |name: &Vec<u8>| str::from_utf8(name).map_or_else(|_| name.clone(), |name| plain_name(name).into());
     let [mut names, right_names] = inputs.each_ref().map(JoinInput::names);
-    let left_width = names.len();
+    let of_left: HashSet<_> = names.iter().filter(|name| !name.is_empty()).map(plain).collect();
+    let mut taken: HashSet<_> = names.iter().chain(&right_names).map(plain).collect();
     for column in &rows.columns {
         let &JoinColumn::Cell(Side::Right, place) = column else { continue };
         let mut name = right_names[place].clone();
-        let mut is_taken = !name.is_empty() && has(&names[..left_width], &name);
+        let mut is_taken = of_left.contains(&plain(&name));
         while is_taken {
             name = [name.trim_ascii_end(), SUFFIX.as_bytes()].concat();
-            is_taken = has(&names, &name) || has(&right_names, &name);
+            is_taken = !taken.insert(plain(&name));
         }
         names.push(name);
     }
