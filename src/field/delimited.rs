@@ -56,10 +56,12 @@ impl Fields {
         self.ends.len() + 1
     }
 
-    /// How many fields the record has as GNU join counts them, which is none if it is empty or all separating blanks.
+    /// How many fields the record has as GNU join counts them. An empty record has none, and separating blanks at the end
+    /// of a record start none.
     #[inline(always)]
     pub(crate) fn width(&self, record: Padded) -> usize {
-        if self.span(0, record).start == record.len() { 0 } else { self.count() }
+        let may_lack_last = self.separator.is_none() || record.is_empty();
+        self.count() - usize::from(may_lack_last && self.span(self.ends.len(), record).is_empty())
     }
 
     /// The field at `place`, from 0, without the blanks that separate it from the one before.

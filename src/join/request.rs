@@ -189,7 +189,7 @@ impl JoinRequest {
         CellRows {
             columns,
             framing: spec.framing,
-            separator: spec.separator.map_or(b' ', |byte| if byte == spec.framing.terminator() { b'\n' } else { byte }),
+            separator: spec.separator.filter(|&byte| byte != spec.framing.terminator()).unwrap_or(b' '),
             filler: self.filler.clone(),
             ends_in_crlf: false,
             copies: [spec.separator.is_some() && self.filler.bytes().is_empty(); 2],

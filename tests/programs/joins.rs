@@ -5,24 +5,29 @@ use fastrand::Rng;
 use crate::random_input::{pick, resources, rounds};
 use crate::support::{Sandbox, repository};
 
-fn lines(random: &mut Rng, terminator: char) -> String {
+fn lines(random: &mut Rng, terminator: &str, may_end_in_blank: bool) -> String {
     let pieces = ["a", "A", "b", "ab", "_", "1", "é", "\u{1}", " ", " ", "  ", "\t", ",", ",", "\r"];
     let count = pick(random, &[0, 1, 8, 300]);
-    (0..count)
-        .map(|_| (0..random.usize(..9)).map(|_| pick(random, &pieces)).collect::<String>() + &terminator.to_string())
-        .collect()
+    let line = |_| {
+        let line: String = (0..random.usize(..9)).map(|_| pick(random, &pieces)).collect();
+        if may_end_in_blank { &line } else { line.trim_end_matches([' ', '\t']) }.to_owned() + terminator
+    };
+    (0..count).map(line).collect()
 }
 
 #[test]
 fn plain_lines_give_the_bytes_of_gnu_join_on_sorted_input() {
     let sandbox = Sandbox::new();
+    // Older versions of GNU join take the blanks at the end of a line to start one more field.
+    let [ours, theirs] = ["mr-join", "join"].map(|join| sandbox.ok(&format!("echo 'a ' | {join} -e X - <(echo a)")));
+    assert_eq!(ours, "a\n");
     for seed in rounds(300) {
         let random = &mut Rng::with_seed(seed);
         let shared = [pick(random, &["", "", "-t,", "-t' '"]), pick(random, &["", "", "", "-z"])].join(" ");
         let (case, header) = (pick(random, &[("", ""), ("", ""), ("-i", "-f")]), pick(random, &["", "", "--header"]));
         let (fields, zero) = ([random.usize(1..4), random.usize(1..4)], if shared.contains("-z") { "-z" } else { "" });
         for (name, field) in ["left", "right"].into_iter().zip(fields) {
-            sandbox.write(name, lines(random, if zero.is_empty() { '\n' } else { '\0' }));
+            sandbox.write(name, lines(random, if zero.is_empty() { "\n" } else { "\0" }, ours == theirs));
             let (top, blanks) = (usize::from(!header.is_empty()), if shared.contains("-t") { "" } else { "-b" });
             let sort = format!("sort -s {shared} {} {blanks} -k{field},{field}", case.1);
             let rest = format!("tail {zero} -n +{} {name} | {sort}", top + 1);
